@@ -32,10 +32,10 @@ class Hook(BuildHookInterface):
         for package, member in SCRIPTS.items():
             if package.startswith("mathjax") and not editable:  # only the book has maths
                 continue
-            target = root / "src/flexlib/display/scripts" / Path(member).name
+            target = root / "src/flexlib/plotting/scripts" / Path(member).name
             if not target.exists():
                 gather(package, member, target)
             if not editable:
-                build_data["force_include"][str(target)] = f"flexlib/display/scripts/{target.name}"
+                build_data["force_include"][str(target)] = f"flexlib/plotting/scripts/{target.name}"
         if not editable:
             build_data["force_include"] |= {str(root / p): f"flexlib/bundle/{p}" for p in BUNDLED}

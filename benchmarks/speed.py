@@ -24,10 +24,10 @@ import peers
 from scipy.linalg import inv
 
 import flexlib
-from flexlib.models.graph import build_graph
-from flexlib.models.springnet import propose
-from flexlib.networks.classic import gnm
-from flexlib.networks.solver import GROUND, rigid_motions
+from flexlib.elastic.classic import gnm
+from flexlib.elastic.solver import GROUND, rigid_motions
+from flexlib.models.springs.forward import propose
+from flexlib.models.springs.graph import build_graph
 from flexlib.structures.chain import join
 from flexlib.structures.writer import write_structure
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import nbformat
 
-from flexlib.display.report import execute
-from flexlib.display.scripts import GATHERED, widget_scripts
+from flexlib.plotting.scripts import GATHERED, widget_scripts
+from flexlib.reporting.report import execute
 
 ROOT = Path(__file__).resolve().parents[1]
 STAGE, HTML = ROOT / "_build" / "stage", ROOT / "_build" / "html"

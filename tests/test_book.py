@@ -12,7 +12,7 @@ import yaml
 from browser import changes, chromium, drag, drawn_views, opened
 from helpers import ATOMS, ROOT, name, toy_corpus
 
-from flexlib.display.report import execute
+from flexlib.reporting.report import execute
 
 HTML = ROOT / "_build/html"
 TOC = yaml.safe_load((ROOT / "_toc.yml").read_text())

@@ -12,10 +12,10 @@ from scipy import stats
 import flexlib
 from flexlib import FlexlibError, example, open_corpus
 from flexlib.corpora.curation import CULLED, UNREADABLE, UNRESOLVED, curate, folds, usable
+from flexlib.evaluation.metrics import interval, paired, pooled_r, score, score_each
 from flexlib.io.files import read_text, write_text
 from flexlib.structures.sequences import identities
 from flexlib.structures.writer import structure_text
-from flexlib.study.scoring import interval, paired, pooled_r, score, score_each
 
 
 @pytest.fixture(scope="module")

@@ -2,27 +2,35 @@ import ast
 
 from helpers import ROOT
 
+PACKAGE = ROOT / "src/flexlib"
 LAYERS = [
     "io",
     "structures",
     "trajectories",
-    "networks",
+    "elastic",
     "descriptors",
     "models",
+    "prediction",
     "corpora",
-    "study",
-    "display",
+    "evaluation",
+    "training",
+    "plotting",
+    "reporting",
+    "chapters",
     "cli",
 ]
 
 
+def imported_layers(path):
+    imports = (n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom))
+    return {n.module.split(".")[1] for n in imports if n.module.startswith("flexlib.")}
+
+
+def test_every_folder_is_a_layer():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
+
+
 def test_each_layer_imports_only_from_those_before_it():
-    package, upward = ROOT / "src/flexlib", []
-    for path in package.glob("*/*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("flexlib."):
-                used = node.module.split(".")[1]
-                upward += [(path.name, used)] * (
-                    LAYERS.index(used) > LAYERS.index(path.parent.name)
-                )
-    assert not upward
+    for rank, layer in enumerate(LAYERS):
+        for path in (PACKAGE / layer).rglob("*.py"):
+            assert imported_layers(path) <= set(LAYERS[: rank + 1]), path

@@ -18,7 +18,7 @@ from flexlib import FlexlibError, load_model, predict
 from flexlib.models.intervals import bounds, calibrate
 from flexlib.models.store import SHIPPED, save_model
 from flexlib.models.svr import apply_svr, fit_svr
-from flexlib.study.recipe import Recipe, SvrRecipe
+from flexlib.training.settings import Recipe, SvrRecipe
 
 MODEL = load_model()
 EXPECTED = MODEL.estimate(CHAIN).rmsf
@@ -118,7 +118,7 @@ def test_training_learns_and_repeats_from_its_seed(kind, settings, tmp_path, mon
     assert load_model(tmp_path / "a.npz").card["scores"]["r"] > 0.7
     assert predict(UBIQUITIN, model=tmp_path / "a.npz").rmsf.idxmax() >= 74
 
-    monkeypatch.setattr("flexlib.study.training._fit", None)  # a second run must fit nothing
+    monkeypatch.setattr("flexlib.training.train._fit", None)  # a second run must fit nothing
     assert flexlib.train(corpus, None, kind, jobs=1, **settings).digest == digests[0]
 
 

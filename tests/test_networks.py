@@ -4,9 +4,9 @@ from helpers import CHAIN, STORED
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flexlib.networks.classic import STIFFNESS, anm, gnm, kirchhoff
-from flexlib.networks.modes import cross_correlation, slowest_modes
-from flexlib.networks.solver import GROUND, Network, levels, rigid_motions
+from flexlib.elastic.classic import STIFFNESS, anm, gnm, kirchhoff
+from flexlib.elastic.modes import cross_correlation, slowest_modes
+from flexlib.elastic.solver import GROUND, Network, levels, rigid_motions
 from flexlib.structures.geometry import close_pairs
 
 

@@ -12,8 +12,8 @@ from helpers import ATOMS, UBIQUITIN, XRAY, cli, copy, number, put
 
 import flexlib
 from flexlib import example
-from flexlib.display import plots
-from flexlib.study.evidence import dossier, subject
+from flexlib.plotting import plots
+from flexlib.reporting.evidence import dossier, subject
 
 MD = {"trajectory": example("md.xtc"), "topology": example("md.pdb")}
 

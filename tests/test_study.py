@@ -8,13 +8,13 @@ import pytest
 from helpers import ROOT, cli, toy_corpus
 
 import flexlib
-from flexlib.display.report import execute
+from flexlib.chapters.inputs import find_inputs
+from flexlib.chapters.results import PUBLISHED, SLOW_STEPS, STEPS, results
+from flexlib.chapters.svr_validation import Bench
+from flexlib.evaluation.metrics import score
 from flexlib.io.files import read_text
-from flexlib.models.prediction import predict_body
-from flexlib.study.inputs import find_inputs
-from flexlib.study.results import PUBLISHED, SLOW_STEPS, STEPS, results
-from flexlib.study.scoring import score
-from flexlib.study.validation import Bench
+from flexlib.prediction.structure import predict_body
+from flexlib.reporting.report import execute
 
 together = pytest.mark.xdist_group("corpus")
 

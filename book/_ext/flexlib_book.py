@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from flexlib.study.results import PUBLISHED, results
+from flexlib.chapters.results import PUBLISHED, results
 
 
 def markdown(table):

@@ -7,14 +7,15 @@ if TYPE_CHECKING:
     from flexlib.corpora.building import corpus
     from flexlib.corpora.corpus import open_corpus
     from flexlib.descriptors.table import features
-    from flexlib.display.report import report
     from flexlib.io.errors import FlexlibError
     from flexlib.io.files import example
-    from flexlib.models.batch import predict_many
-    from flexlib.models.prediction import motions, predict
     from flexlib.models.store import load_model
+    from flexlib.prediction.batch import predict_many
+    from flexlib.prediction.motions import motions
+    from flexlib.prediction.structure import predict
+    from flexlib.reporting.report import report
     from flexlib.structures.reader import read_structure
-    from flexlib.study.training import train
+    from flexlib.training.train import train
     from flexlib.trajectories.fluctuation import rmsf
 
 __version__ = "0.1.0"
@@ -41,14 +42,14 @@ _HOMES = {
     "example": "io.files",
     "features": "descriptors.table",
     "load_model": "models.store",
-    "motions": "models.prediction",
+    "motions": "prediction.motions",
     "open_corpus": "corpora.corpus",
-    "predict": "models.prediction",
-    "predict_many": "models.batch",
+    "predict": "prediction.structure",
+    "predict_many": "prediction.batch",
     "read_structure": "structures.reader",
-    "report": "display.report",
+    "report": "reporting.report",
     "rmsf": "trajectories.fluctuation",
-    "train": "study.training",
+    "train": "training.train",
 }
 
 

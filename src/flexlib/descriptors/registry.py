@@ -9,8 +9,8 @@ from scipy.spatial import cKDTree
 
 from flexlib.descriptors import exposure, surface
 from flexlib.descriptors.secondary import CLASSES, secondary_structure
+from flexlib.elastic.classic import gnm
 from flexlib.io.errors import FlexlibError
-from flexlib.networks.classic import gnm
 from flexlib.structures.chain import Chain
 from flexlib.structures.geometry import close_pairs, norm
 from flexlib.structures.residues import CA, CB, LETTERS

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from flexlib.descriptors.registry import FEATURES, describe, shortfalls
+from flexlib.elastic.threads import threads_for
 from flexlib.io.files import PathLike
 from flexlib.io.tables import frame, stack
-from flexlib.networks.threads import threads_for
 from flexlib.structures.bodies import bodies
 from flexlib.structures.chain import Profile, Structure, join
 from flexlib.structures.reader import read_structure

@@ -10,10 +10,10 @@ import numpy as np
 
 from flexlib.descriptors.registry import describe, matrix
 from flexlib.descriptors.sets import SETS
-from flexlib.models.graph import build_graph
-from flexlib.models.springnet import conclude, propose
+from flexlib.elastic.solver import Network
+from flexlib.models.springs.forward import conclude, propose
+from flexlib.models.springs.graph import build_graph
 from flexlib.models.svr import apply_svr
-from flexlib.networks.solver import Network
 from flexlib.structures.chain import Chain
 
 KINDS = ("springs", "flexpred")

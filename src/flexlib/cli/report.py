@@ -1,0 +1,28 @@
+"""``flexlib report``."""
+
+from typing import Annotated
+
+from typer import Option
+
+import flexlib
+from flexlib.cli.options import Bfactors, Chains, ModelName, Required, Source, Together
+from flexlib.io.errors import log
+
+
+def report(
+    structure: Source,
+    output: Required,
+    chain: Chains = None,
+    trajectory: Annotated[list[str] | None, Option(help="Your MD; repeat for replicas.")] = None,
+    topology: Annotated[str | None, Option(help="Its topology, if not STRUCTURE.")] = None,
+    compare: Annotated[str | None, Option(help="A second structure to set beside it.")] = None,
+    model: ModelName = "springs",
+    together: Together = False,
+    bfactors: Bfactors = False,
+) -> None:
+    """Write one protein's report: a single .html that opens offline, or the executed .ipynb."""
+    flexlib.report(
+        structure, output, chain, model, trajectory=trajectory or (), topology=topology,
+        compare=compare, together=together, bfactors=bfactors,
+    )  # fmt: skip
+    log.info("wrote %s", output)

@@ -1,1 +1,0 @@
-"""Plots, 3D views and the per-protein report."""

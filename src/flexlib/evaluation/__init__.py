@@ -1,0 +1,1 @@
+"""Scoring a method: metrics, folds and baselines."""

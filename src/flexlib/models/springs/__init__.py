@@ -1,0 +1,1 @@
+"""The default model: a graph network that sets the springs of an elastic network."""

@@ -1,0 +1,1 @@
+"""Figures, 3D views and what notebooks put on the page."""

@@ -1,0 +1,1 @@
+"""One protein's evidence and its page."""
