@@ -14,14 +14,17 @@ import pandas as pd
 import peers
 
 import flexlib
-from flexlib.descriptors.registry import describe
+from flexlib.descriptors.registry import compute_features
 
 ROOT = Path(__file__).parents[1]
 CHAINS = 24
 
 
 def compare(chain, folder):
-    theirs, ours = peers.all_features(peers.write_clean(chain, folder / "x.pdb")), describe(chain)
+    theirs, ours = (
+        peers.all_features(peers.write_clean(chain, folder / "x.pdb")),
+        compute_features(chain),
+    )
     row = {"residues": len(chain), "secondary": np.mean(theirs["secondary"] == ours["secondary"])}
     for name in "asa", "depth_mean", "depth_ca":
         row[name] = pd.Series(theirs[name]).corr(pd.Series(ours[name]))

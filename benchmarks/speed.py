@@ -26,7 +26,7 @@ from scipy.linalg import inv
 import flexlib
 from flexlib.elastic.classic import gnm
 from flexlib.elastic.solver import GROUND, rigid_motions
-from flexlib.models.springs.forward import propose
+from flexlib.models.springs.forward import predict_stiffness
 from flexlib.models.springs.graph import build_graph
 from flexlib.structures.chain import join
 from flexlib.structures.writer import write_structure
@@ -163,7 +163,7 @@ def frames(corpora, folder):
 
 def against_dense(body):
     graph, frame = build_graph(body)
-    stiffness, n = propose(flexlib.load_model().members, graph)[0], len(body)
+    stiffness, n = predict_stiffness(flexlib.load_model().members, graph)[0], len(body)
     hessian, (i, j) = np.zeros((n, 3, n, 3)), frame.pairs.T
     hessian[i, :, j] = hessian[j, :, i] = -frame.springs(stiffness.astype(float))
     hessian[range(n), :, range(n)] = GROUND * np.eye(3) - hessian.sum(axis=2)

@@ -12,7 +12,7 @@ import pytest
 from helpers import ATOMS, UBIQUITIN, cli, number
 
 import flexlib
-from flexlib.io.files import whole
+from flexlib.io.files import atomic_write
 from flexlib.io.tables import read_sheet
 
 EXPECTED = flexlib.predict(UBIQUITIN)
@@ -76,7 +76,7 @@ def test_bad_input_is_one_line_and_nothing_is_lost(tmp_path, save):
 
 def test_a_failed_write_leaves_the_old_file(save):
     path = save(b"old")
-    with pytest.raises(KeyboardInterrupt), whole(path) as draft:
+    with pytest.raises(KeyboardInterrupt), atomic_write(path) as draft:
         draft.write_text("half")
         raise KeyboardInterrupt
     assert path.read_text() == "old" and len(list(path.parent.iterdir())) == 1

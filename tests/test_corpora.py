@@ -14,7 +14,7 @@ from flexlib import FlexlibError, example, open_corpus
 from flexlib.corpora.curation import CULLED, UNREADABLE, UNRESOLVED, curate, folds, usable
 from flexlib.evaluation.metrics import interval, paired, pooled_r, score, score_each
 from flexlib.io.files import read_text, write_text
-from flexlib.structures.sequences import identities
+from flexlib.structures.sequences import sequence_identities
 from flexlib.structures.writer import structure_text
 
 
@@ -47,7 +47,7 @@ def test_identity_equals_biopythons_local_alignment():
         mode="local", substitution_matrix=matrix, open_gap_score=-11, extend_gap_score=-1
     )
     best = aligner.align(CHAIN.sequence, relative)[0]
-    found = identities([CHAIN.sequence], [relative, CHAIN.sequence[::-1]]).toarray()[0]
+    found = sequence_identities([CHAIN.sequence], [relative, CHAIN.sequence[::-1]]).toarray()[0]
     assert found.tolist() == [pytest.approx(best.counts().identities / best.length), 0]
 
 
@@ -132,4 +132,4 @@ def test_atlas_curation(data):
     )
     assert (listed.cluster.groupby(table.own_cluster).nunique() > 1).sum() <= 1
     kept = table.query("excluded == ''").sequence.tolist()
-    assert identities(kept).max() <= 0.35
+    assert sequence_identities(kept).max() <= 0.35

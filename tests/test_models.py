@@ -15,7 +15,7 @@ from sklearn.svm import SVR
 
 import flexlib
 from flexlib import FlexlibError, load_model, predict
-from flexlib.models.intervals import bounds, calibrate
+from flexlib.models.intervals import calibrate, interval_bounds
 from flexlib.models.store import SHIPPED, save_model
 from flexlib.models.svr import apply_svr, fit_svr
 from flexlib.training.settings import Recipe, SvrRecipe
@@ -86,7 +86,9 @@ def test_intervals_cover_nine_in_ten_at_every_size():
     rng = np.random.default_rng(0)
     rmsf, doubt = rng.lognormal(0, 0.6, (2, 40_000))
     truth = rmsf * np.exp(rng.normal(size=40_000) * doubt * 0.1 * np.sqrt(rmsf))
-    low, high = bounds(calibrate(truth[::2], rmsf[::2], doubt[::2]), rmsf[1::2], doubt[1::2])
+    low, high = interval_bounds(
+        calibrate(truth[::2], rmsf[::2], doubt[::2]), rmsf[1::2], doubt[1::2]
+    )
     inside = ((low <= truth[1::2]) & (truth[1::2] <= high))[np.argsort(rmsf[1::2])]
     np.testing.assert_allclose(
         [third.mean() for third in np.array_split(inside, 3)], 0.9, atol=0.02

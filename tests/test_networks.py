@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from flexlib.elastic.classic import STIFFNESS, anm, gnm, kirchhoff
 from flexlib.elastic.modes import cross_correlation, slowest_modes
-from flexlib.elastic.solver import GROUND, Network, levels, rigid_motions
+from flexlib.elastic.solver import GROUND, Network, breadth_first_levels, rigid_motions
 from flexlib.structures.geometry import close_pairs
 
 
@@ -15,7 +15,7 @@ def random_network(seed, n):
     xyz = np.cumsum(rng.normal(0.5, 2, (n, 3)), axis=0)
     pairs = np.stack(close_pairs(xyz, 8)[:2], axis=1)
     roots = rng.normal(size=(len(pairs), 3, 3))
-    return xyz, pairs, roots @ roots.transpose(0, 2, 1), levels(n, pairs)
+    return xyz, pairs, roots @ roots.transpose(0, 2, 1), breadth_first_levels(n, pairs)
 
 
 def dense_covariance(xyz, pairs, springs, _):

@@ -13,7 +13,7 @@ from helpers import ATOMS, UBIQUITIN, XRAY, cli, copy, number, put
 import flexlib
 from flexlib import example
 from flexlib.plotting import plots
-from flexlib.reporting.evidence import dossier, subject
+from flexlib.reporting.evidence import load_protein, report_data
 
 MD = {"trajectory": example("md.xtc"), "topology": example("md.pdb")}
 
@@ -72,7 +72,7 @@ def test_bad_input_is_one_line_and_no_report(tmp_path):
 
 def test_evidence_is_matched_by_sequence(save):
     path = save([XRAY, *(put(x, 22, f"{number(x) + 100:4}") for x in ATOMS if number(x) > 5)])
-    found = dossier(subject(path, **MD))
+    found = report_data(load_protein(path, **MD))
     np.testing.assert_allclose(
         found.evidence.MD, flexlib.rmsf(MD["topology"], MD["trajectory"]).rmsf_mean[5:], atol=1e-4
     )
@@ -83,7 +83,7 @@ def test_evidence_is_matched_by_sequence(save):
 
 
 def test_gaps_are_drawn_as_gaps_in_the_authors_numbering(save):
-    chain = subject(
+    chain = load_protein(
         save([put(x, 22, f"{number(x) + 100:4}") for x in ATOMS if not 45 <= number(x) <= 49])
     ).chain
     ax = plots.profile(chain, {"MD": np.ones(71)}).axes[0]

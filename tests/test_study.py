@@ -10,7 +10,7 @@ from helpers import ROOT, cli, toy_corpus
 import flexlib
 from flexlib.chapters.inputs import find_inputs
 from flexlib.chapters.results import PUBLISHED, SLOW_STEPS, STEPS, results
-from flexlib.chapters.svr_validation import Bench
+from flexlib.chapters.svr_validation import SvrCrossValidation
 from flexlib.evaluation.metrics import score
 from flexlib.io.files import read_text
 from flexlib.prediction.structure import predict_body
@@ -56,7 +56,7 @@ def test_a_slice_of_tables_1_and_2_recomputes(data):
         assert score(inputs.md.protein(row.id).rmsf, inputs.features(row.id)[row.feature])[
             "r"
         ] == pytest.approx(row.r, abs=2e-3)
-    bench = Bench.of(inputs)
+    bench = SvrCrossValidation.of(inputs)
     fresh, published = (
         bench.score(bench.predict(bench.sets[1])),
         results("sets")["scores"].query("set == 1 and not gnm"),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from flexlib.chapters.inputs import Inputs, LackingError, Tables, profiles
-from flexlib.chapters.svr_validation import Bench
+from flexlib.chapters.svr_validation import SvrCrossValidation
 from flexlib.descriptors.sets import SETS
 from flexlib.evaluation.metrics import score
 from flexlib.io.files import stem
@@ -38,7 +38,7 @@ def bfactors(inputs: Inputs) -> Tables:
     table = inputs.kept.query("has_b")
     if table["cluster"].nunique() < 3:
         raise LackingError("crystallographic B-factors")
-    bench = Bench.on(inputs, table)
+    bench = SvrCrossValidation.on(inputs, table)
     predicted, rows, curves = bench.split(bench.predict(SETS[15])), [], {}
     for name, values in predicted.items():
         protein = inputs.md.protein(name)

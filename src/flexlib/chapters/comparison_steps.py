@@ -5,7 +5,7 @@ import pandas as pd
 
 from flexlib.chapters.inputs import Inputs, LackingError, Tables
 from flexlib.corpora.corpus import read_residues
-from flexlib.elastic.threads import threads_for
+from flexlib.elastic.threads import single_thread
 from flexlib.evaluation.baselines import UNSCALED, boosted_trees
 from flexlib.evaluation.metrics import score
 from flexlib.io.tables import read_sheet
@@ -31,7 +31,7 @@ def comparison(inputs: Inputs) -> Tables:
     for role, name in read_sheet(listing, ["corpus", "id"])[["corpus", "id"]].to_numpy():
         protein = inputs.corpus(role).protein(name)
         chain, truth = protein.chain, protein.rmsf
-        with threads_for(0):
+        with single_thread():
             values = {method: predictor(chain) for method, predictor in UNSCALED.items()}
         if chain.crystallographic:
             values["B-factor"] = from_bfactor(chain.bcolumn)

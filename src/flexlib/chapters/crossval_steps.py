@@ -8,7 +8,7 @@ import pandas as pd
 
 from flexlib.chapters.inputs import Inputs, Tables, profiles
 from flexlib.corpora.curation import curate
-from flexlib.elastic.threads import threads_for
+from flexlib.elastic.threads import single_thread
 from flexlib.evaluation.baselines import boosted_trees
 from flexlib.evaluation.metrics import score_each
 from flexlib.models.model import Model
@@ -74,7 +74,7 @@ def crossval(inputs: Inputs) -> Tables:
             "Springs alone": lambda c, m=model: m.estimate(c).network.variance() ** 0.5,  # type: ignore[misc]
         }
         for method, predictor in predictors.items():
-            with threads_for(0):
+            with single_thread():
                 values = {p.id: predictor(p.chain) for p in split.inside(fold)}
             scores.append(score_each(truth, values, method=method))
 

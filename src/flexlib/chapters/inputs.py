@@ -10,12 +10,12 @@ import pandas as pd
 
 from flexlib.corpora.corpus import Corpus, Protein, open_corpus
 from flexlib.corpora.curation import curate
-from flexlib.descriptors.registry import FEATURES, describe, feature
-from flexlib.elastic.threads import threads_for
+from flexlib.descriptors.registry import FEATURES, compute_features, feature
+from flexlib.elastic.threads import single_thread
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike, stem, suffix
 from flexlib.io.tables import Columns
-from flexlib.structures.sequences import HOMOLOGOUS, identities
+from flexlib.structures.sequences import HOMOLOGOUS, sequence_identities
 from flexlib.trajectories.runs import Run, open_run
 
 Tables = dict[str, pd.DataFrame]
@@ -84,8 +84,8 @@ class Inputs:
     def features(self, name: str) -> Columns:
         """All the features of one MD chain, computed once."""
         if name not in self._described:
-            with threads_for(0):
-                self._described[name] = describe(self.md.protein(name).chain)
+            with single_thread():
+                self._described[name] = compute_features(self.md.protein(name).chain)
         return self._described[name]
 
     def truth(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -110,7 +110,7 @@ def best_equipped(table: pd.DataFrame) -> pd.DataFrame:
 
 def homologues(sequences: list[str], table: pd.DataFrame) -> list[pd.Index]:
     """For each sequence, the chains of `table` in the same cluster as any relative of it."""
-    related = (identities(sequences, table["sequence"].tolist()) >= HOMOLOGOUS).toarray()
+    related = (sequence_identities(sequences, table["sequence"].tolist()) >= HOMOLOGOUS).toarray()
     return [table.index[table["cluster"].isin(table["cluster"][row])] for row in related]
 
 

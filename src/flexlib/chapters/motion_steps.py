@@ -7,7 +7,7 @@ from flexlib.chapters.crossval_steps import fold_models
 from flexlib.chapters.inputs import Inputs, Tables, homologues
 from flexlib.corpora.curation import curate, usable
 from flexlib.elastic.classic import anm, gnm_network
-from flexlib.elastic.modes import cross_correlation, normalise, slowest_modes
+from flexlib.elastic.modes import cross_correlation, slowest_modes, to_correlation
 from flexlib.elastic.solver import Network
 from flexlib.evaluation.metrics import score
 from flexlib.models.model import Model
@@ -15,7 +15,7 @@ from flexlib.structures.chain import Chain
 from flexlib.structures.geometry import superpose
 from flexlib.training.settings import Recipe
 from flexlib.training.train import Split
-from flexlib.trajectories.fluctuation import spread, superposed
+from flexlib.trajectories.fluctuation import rmsf_about_mean, superposed_frames
 
 _MODES = 10
 
@@ -25,7 +25,7 @@ def observed_motion(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     moves = frames - frames.mean(axis=0)
     flat = moves.reshape(len(moves), -1)
     components = np.linalg.eigh(flat.T @ flat)[1].T[::-1][:_MODES]
-    return normalise(np.tensordot(moves, moves, ((0, 2), (0, 2)))), components
+    return to_correlation(np.tensordot(moves, moves, ((0, 2), (0, 2)))), components
 
 
 def _agreement(
@@ -56,7 +56,7 @@ def motion(inputs: Inputs) -> Tables:
     models, training = fold_models(split, Recipe()), usable(curate(inputs.md))
     rows, dimers = [], []
     for name, run in runs.items():
-        frames, chain = superposed(run), run.chain
+        frames, chain = superposed_frames(run), run.chain
         parts = [chain[own] for own in chain.parts()]
         related = homologues([part.sequence for part in parts], training)
         taken = {split.fold[protein] for found in related for protein in found}
@@ -66,7 +66,7 @@ def motion(inputs: Inputs) -> Tables:
         frames = superpose(frames, chain.ca)
         observed, estimate = observed_motion(frames), model.estimate(chain)
         networks = {"GNM": gnm_network(chain.ca), "ANM": anm(chain.ca), "flexlib": estimate.network}
-        truth = spread(frames)
+        truth = rmsf_about_mean(frames)
         for method, network in networks.items():
             assert network is not None
             profile = estimate.rmsf if method == "flexlib" else network.variance() ** 0.5

@@ -6,7 +6,7 @@ import pandas as pd
 from flexlib.chapters.inputs import Inputs, LackingError, Tables, homologues
 from flexlib.chapters.svr_validation import fit_and_apply
 from flexlib.corpora.curation import CULLED, curate, usable
-from flexlib.descriptors.registry import describe, matrix
+from flexlib.descriptors.registry import compute_features, feature_matrix
 from flexlib.descriptors.sets import SETS
 from flexlib.evaluation.metrics import score_each
 from flexlib.structures.chain import Chain
@@ -22,7 +22,9 @@ def _predict(inputs: Inputs, table: pd.DataFrame) -> tuple[dict[str, np.ndarray]
         raise LackingError("MD chains unrelated to the ensembles")
 
     def x(chains: list[Chain]) -> np.ndarray:
-        return np.vstack([matrix(describe(chain, SETS[16]), SETS[16]) for chain in chains])
+        return np.vstack(
+            [feature_matrix(compute_features(chain, SETS[16]), SETS[16]) for chain in chains]
+        )
 
     known = [inputs.md.protein(name) for name in names]
     chains = [nmr.protein(name).chain for name in table.index]

@@ -5,11 +5,11 @@ import pandas as pd
 
 from flexlib.chapters.inputs import Inputs, Tables, best_equipped
 from flexlib.corpora.curation import curate
-from flexlib.descriptors.registry import describe, feature
+from flexlib.descriptors.registry import compute_features, feature
 from flexlib.elastic.classic import gnm
-from flexlib.elastic.threads import threads_for
+from flexlib.elastic.threads import single_thread
 from flexlib.evaluation.metrics import score_each
-from flexlib.structures.sequences import identities
+from flexlib.structures.sequences import sequence_identities
 
 SCAN = range(6, 31, 2)
 GNM_CUTOFFS = (7, 10, 13, 16, 20, None)
@@ -18,7 +18,7 @@ GNM_CUTOFFS = (7, 10, 13, 16, 20, None)
 def curation(inputs: Inputs) -> Tables:
     """Every protein with its fate, and its identity to its closest relative."""
     table = curate(inputs.md)
-    identity = identities(table["sequence"].tolist())
+    identity = sequence_identities(table["sequence"].tolist())
     sound = table.index[table["resolved"] > 0]
     proteins = table.drop(columns=["sequence", "name", "resolution", "models", "origin"]).assign(
         nearest=(identity + identity.T).max(axis=1).toarray(),
@@ -43,7 +43,9 @@ def correlations(inputs: Inputs) -> Tables:
             between = pd.concat(each).groupby(level=0, sort=False).mean().rename_axis("feature")
 
     truth, names = inputs.truth(inputs.kept), [f"contacts_{cutoff}" for cutoff in SCAN]
-    counts = {protein: describe(inputs.md.protein(protein).chain, names) for protein in truth}
+    counts = {
+        protein: compute_features(inputs.md.protein(protein).chain, names) for protein in truth
+    }
     scan = [
         score_each(truth, {protein: counts[protein][name] for protein in truth}, cutoff=cutoff)
         for cutoff, name in zip(SCAN, names, strict=True)
@@ -59,7 +61,7 @@ def networks(inputs: Inputs) -> Tables:
     """GNM with several cutoffs and with none, as a mean square and as its root."""
     truth, scores = inputs.truth(inputs.kept), []
     for cutoff in GNM_CUTOFFS:
-        with threads_for(0):
+        with single_thread():
             squares = {name: gnm(inputs.md.protein(name).chain.ca, cutoff) for name in truth}
         for form, power in ("squared", 1), ("root", 0.5):
             values = {name: square.clip(0) ** power for name, square in squares.items()}

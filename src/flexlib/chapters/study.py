@@ -8,7 +8,7 @@ import pandas as pd
 
 from flexlib.chapters.results import SLOW_STEPS, STEPS, Results, compute, publish
 from flexlib.io.errors import FlexlibError, log
-from flexlib.io.files import PathLike, whole
+from flexlib.io.files import PathLike, atomic_write
 from flexlib.io.progress import progress
 from flexlib.plotting import plots
 
@@ -92,7 +92,7 @@ def publish_steps(steps: Sequence[str], corpus: PathLike, output: Path) -> None:
             log.warning("%s: left as it is, since the corpus has no %s", step, lack)
             continue
         for name in (name for name in _DRAW if f"_{name}" in results.tables):
-            with whole(output / step / f"{name}.png") as draft:
+            with atomic_write(output / step / f"{name}.png") as draft:
                 draft.write_bytes(picture(results, name))
         publish(results, output / step)
         log.info("%s: done", step)

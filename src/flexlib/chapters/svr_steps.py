@@ -5,7 +5,7 @@ import pandas as pd
 from joblib import delayed
 
 from flexlib.chapters.inputs import Inputs, Tables
-from flexlib.chapters.svr_validation import RESIDUES, Bench, fit_and_apply, in_parallel
+from flexlib.chapters.svr_validation import RESIDUES, SvrCrossValidation, fit_and_apply, in_parallel
 
 _SETTINGS = {"c": (1, 8, 64, 256), "gamma": (0.1, 0.3, 1, 3, 10), "epsilon": (0.1, 0.25, 0.5, 1)}
 _CURVE = (500, 2000, RESIDUES, 20_000, 32_000)
@@ -15,7 +15,7 @@ _BRIEF = ["id", "r", "p", "rms"]
 
 def sets(inputs: Inputs) -> Tables:
     """Table 2, each set with and without GNM, and GNM alone on the same chains."""
-    bench = Bench.of(inputs)
+    bench = SvrCrossValidation.of(inputs)
     scores = [
         bench.score(bench.predict(names + ["gnm"] * with_gnm), set=number, gnm=with_gnm)
         for number, names in bench.sets.items()
@@ -26,7 +26,7 @@ def sets(inputs: Inputs) -> Tables:
 
 
 def _trial(
-    bench: Bench, x: np.ndarray, train: np.ndarray, test: np.ndarray, residues: int
+    bench: SvrCrossValidation, x: np.ndarray, train: np.ndarray, test: np.ndarray, residues: int
 ) -> np.ndarray:
     predicted = np.full(len(x), np.nan)
     predicted[test] = fit_and_apply(x[train], bench.y[train], x[test], residues=residues)
@@ -35,7 +35,7 @@ def _trial(
 
 def search(inputs: Inputs) -> Tables:
     """Forward selection inside each training set, scored on the fold that it never saw."""
-    bench, steps = Bench.of(inputs), []
+    bench, steps = SvrCrossValidation.of(inputs), []
     columns = {name: bench.x([name]) for name in inputs.available(bench.table)}
     count, predicted = bench.fold.max() + 1, np.empty(len(bench.y))
     for outer in range(count):
@@ -63,7 +63,7 @@ def tuning(inputs: Inputs) -> Tables:
     """C, γ and ε one at a time; the learning curve; and folds by residue against by cluster."""
     from sklearn.ensemble import ExtraTreesRegressor
 
-    bench = Bench.of(inputs)
+    bench = SvrCrossValidation.of(inputs)
     names = bench.sets[bench.best_set]
     settings = [
         bench.score(

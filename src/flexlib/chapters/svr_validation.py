@@ -11,7 +11,7 @@ from joblib import Memory, Parallel, delayed
 
 from flexlib.chapters.inputs import Inputs, LackingError, best_equipped
 from flexlib.corpora.curation import folds
-from flexlib.descriptors.registry import matrix
+from flexlib.descriptors.registry import feature_matrix
 from flexlib.descriptors.sets import SETS
 from flexlib.evaluation.metrics import score_each
 from flexlib.io.ids import cache_folder
@@ -39,7 +39,7 @@ def in_parallel(calls: Any) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class Bench:
+class SvrCrossValidation:
     """Chains as stacked residues, in folds of whole clusters."""
 
     inputs: Inputs
@@ -49,12 +49,12 @@ class Bench:
     fold: np.ndarray
 
     @classmethod
-    def of(cls, inputs: Inputs) -> "Bench":
+    def of(cls, inputs: Inputs) -> "SvrCrossValidation":
         """The best-equipped chains. Test chains stay out, since these studies choose models."""
         return cls.on(inputs, best_equipped(inputs.kept.query("split != 'test'")))
 
     @classmethod
-    def on(cls, inputs: Inputs, table: pd.DataFrame) -> "Bench":
+    def on(cls, inputs: Inputs, table: pd.DataFrame) -> "SvrCrossValidation":
         """Any curated chains."""
         if table["cluster"].nunique() < 3:
             raise LackingError("three unrelated training chains")
@@ -78,7 +78,7 @@ class Bench:
 
     def x(self, names: Sequence[str]) -> np.ndarray:
         """The feature matrix."""
-        return np.vstack([matrix(self.inputs.features(p), names) for p in self.table.index])
+        return np.vstack([feature_matrix(self.inputs.features(p), names) for p in self.table.index])
 
     def predict(
         self, names: Sequence[str], fold: np.ndarray | None = None, **settings: Any

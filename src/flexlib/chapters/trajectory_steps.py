@@ -7,14 +7,14 @@ import pandas as pd
 
 from flexlib.chapters.inputs import Inputs, Tables
 from flexlib.evaluation.metrics import score
-from flexlib.trajectories.fluctuation import about_reference, spread, superposed
+from flexlib.trajectories.fluctuation import rmsf_about_mean, rmsf_from_reference, superposed_frames
 
 
 def by_length(frames: np.ndarray, parts: tuple[int, ...] = (16, 8, 4, 2, 1)) -> pd.DataFrame:
     """Cut a run into equal windows: their mean RMSF, and their r with the whole run's profile."""
-    whole, rows = spread(frames), []
+    whole, rows = rmsf_about_mean(frames), []
     for count in (count for count in parts if len(frames) // count >= 6 or count == 1):
-        windows = [spread(w) for w in np.array_split(frames, count)]
+        windows = [rmsf_about_mean(w) for w in np.array_split(frames, count)]
         r = np.mean([score(whole, window)["r"] for window in windows])
         mean = np.mean(windows)
         rows.append(
@@ -27,8 +27,8 @@ def definitions(inputs: Inputs) -> Tables:
     """Eq. 1 against Eq. 2 for every run."""
     runs, rows, lengths, residues = inputs.runs(), [], [], {}
     for name, run in runs.items():
-        frames = superposed(run)
-        eq1, eq2 = spread(frames), about_reference([frames], run.chain.ca)
+        frames = superposed_frames(run)
+        eq1, eq2 = rmsf_about_mean(frames), rmsf_from_reference(frames, run.chain.ca)
         rows.append(
             {"run": name, "residues": len(eq1), "frames": len(frames), "eq1": eq1.mean()}
             | {"eq2": eq2.mean(), "r": score(eq1, eq2)["r"], "smaller": np.mean(eq1 <= eq2)}

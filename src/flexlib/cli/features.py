@@ -20,10 +20,10 @@ def features(
 ) -> None:
     """Compute the FlexPred paper's structural features."""
     from flexlib.descriptors.table import describe_structure
-    from flexlib.io.tables import tell
+    from flexlib.io.tables import log_notes
 
     check_table_output(output, [structure])
     read = flexlib.read_structure(structure, bfactors)
     result = describe_structure(read, chain, cutoff or (), together)
     write_output(result.table, result.chain, column, output)
-    tell(read.source, result.notes)
+    log_notes(read.source, result.notes)

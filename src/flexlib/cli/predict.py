@@ -24,7 +24,7 @@ def predict(
     scheduler: Annotated[str | None, Option(help="Address of a Dask scheduler.")] = None,
 ) -> None:
     """Predict each residue's RMSF in Å, with a 90% interval."""
-    from flexlib.io.tables import tell, write_delimited
+    from flexlib.io.tables import log_notes, write_delimited
     from flexlib.prediction.structure import predict_structure
 
     if len(structures) == 1 and not os.path.isdir(structures[0]) and not scheduler:
@@ -32,7 +32,7 @@ def predict(
         loaded, read = flexlib.load_model(model), flexlib.read_structure(structures[0], bfactors)
         result = predict_structure(read, chain, loaded, together)
         write_output(result.table, result.chain, "rmsf", output)
-        tell(read.source, result.notes)
+        log_notes(read.source, result.notes)
         return
 
     from flexlib.prediction.batch import Job, Message, list_structures, stream
@@ -52,6 +52,6 @@ def predict(
         )
         notes = [(source, text) for source, kind, text in messages if kind == "note"]
         for source, text in notes:
-            tell(source, [text])
+            log_notes(source, [text])
         failed = len(messages) - len(notes)
     raise typer.Exit(1 if failed else 0)

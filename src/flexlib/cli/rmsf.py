@@ -16,10 +16,10 @@ def rmsf(
     output: Output = None,
 ) -> None:
     """Measure RMSF on a trajectory or an ensemble: about the mean, and from a reference."""
-    from flexlib.io.tables import tell
+    from flexlib.io.tables import log_notes
     from flexlib.trajectories.fluctuation import measure_files
 
     check_table_output(output, [topology, reference, *(trajectories or ())])
     result = measure_files(topology, trajectories or (), reference)
     write_output(result.table, result.chain, column, output)
-    tell(topology, result.notes)
+    log_notes(topology, result.notes)

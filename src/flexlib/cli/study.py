@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from flexlib.cli.options import Required
-from flexlib.io.errors import blaming
+from flexlib.io.errors import wrap_errors
 
 
 def study(
@@ -18,7 +18,7 @@ def study(
     ] = False,
 ) -> None:
     """Recompute the results behind the book. Run it again to resume."""
-    with blaming("the study", "needs the 'book' extra for its figures", ImportError):
+    with wrap_errors("the study", "needs the 'book' extra for its figures", ImportError):
         from flexlib.chapters.study import publish_steps
     from flexlib.chapters.results import SLOW_STEPS, STEPS
 

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flexlib.io.errors import FlexlibError, blaming
+from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import PathLike, read_text
 from flexlib.io.tables import read_sheet
 from flexlib.structures.bodies import check_geometry
 from flexlib.structures.chain import Chain, join
 from flexlib.structures.reader import read_structure
-from flexlib.trajectories.fluctuation import measure
+from flexlib.trajectories.fluctuation import run_rmsf
 from flexlib.trajectories.runs import open_run
 
 CORPUS_FORMAT = 1
@@ -94,7 +94,7 @@ class Corpus:
             chain = join(read_structure(path, bfactors=bool(trusted)).chains)
             check_geometry(chain, str(path))
             if self.ensembles:
-                rmsf, length = measure(open_run(path))[0], len(chain)
+                rmsf, length = run_rmsf(open_run(path)), len(chain)
             else:
                 rmsf, length = self.simulated(protein, chain), len(self.residues[protein])
             self._read[protein] = Protein(protein, chain, rmsf, length)
@@ -112,7 +112,7 @@ class Corpus:
 def read_residues(path: Path, values: list[str]) -> dict[str, pd.DataFrame]:
     """A per-residue table as one frame per protein, indexed by position."""
     types: dict[Any, Any] = {"id": str, "position": int} | dict.fromkeys(values, float)
-    with blaming(
+    with wrap_errors(
         path, f"needs the columns {', '.join(types)}", ValueError, KeyError, OverflowError
     ):
         text = io.StringIO(read_text(path))
@@ -143,7 +143,7 @@ def open_corpus(path: PathLike | Corpus) -> Corpus:
         raise FlexlibError(f"{path}: not a corpus: it has no proteins.tsv")
     about = {"format": CORPUS_FORMAT}
     if (path / "corpus.json").exists():
-        with blaming(path / "corpus.json", "is not a JSON object", ValueError, TypeError):
+        with wrap_errors(path / "corpus.json", "is not a JSON object", ValueError, TypeError):
             about |= json.loads(read_text(path / "corpus.json"))
     if about["format"] != CORPUS_FORMAT:
         raise FlexlibError(f"{path}: corpus format {about['format']} needs a newer flexlib")

@@ -10,7 +10,7 @@ from flexlib.corpora.corpus import Corpus
 from flexlib.io.errors import FlexlibError, one_line
 from flexlib.structures.chain import MIN_RESIDUES
 from flexlib.structures.residues import OXYGEN
-from flexlib.structures.sequences import clusters, identities
+from flexlib.structures.sequences import homology_clusters, sequence_identities
 
 RESOLVED, REDUNDANT = 0.90, 0.35
 UNREADABLE, SHORT, UNRESOLVED, FEW_MODELS, CULLED = REASONS = (
@@ -69,12 +69,12 @@ def curate(corpus: Corpus, resolved: float = RESOLVED) -> pd.DataFrame:
     given = corpus.proteins[["split", "origin", "cath_class", "name", "resolution", "models"]]
     table = table.join(given)
 
-    identity = identities(table["sequence"].tolist())
+    identity = sequence_identities(table["sequence"].tolist())
     # The corpus's own groups may know of links through proteins that it does not hold.
     listed = pd.factorize(corpus.proteins["cluster"].replace("", None))[0]
     member = sparse.csr_array(listed[:, None] == np.arange(listed.max() + 1), dtype=float)
-    table["own_cluster"] = clusters(identity)
-    table["cluster"] = clusters(identity + member @ member.T)
+    table["own_cluster"] = homology_clusters(identity)
+    table["cluster"] = homology_clusters(identity + member @ member.T)
 
     redundant = ((identity + identity.T) > REDUNDANT).tolil().rows
     kept = np.zeros(len(table), bool)

@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from flexlib.io.download import open_remote
-from flexlib.io.errors import FlexlibError, blaming
-from flexlib.io.ids import address, pdb_entry
+from flexlib.io.errors import FlexlibError, wrap_errors
+from flexlib.io.ids import pdb_entry, service_url
 from flexlib.io.tables import read_sheet
 from flexlib.structures.bodies import check_geometry
 from flexlib.structures.chain import MIN_RESIDUES, Chain, join
 from flexlib.structures.reader import read_models, read_structure
-from flexlib.structures.sequences import match
-from flexlib.trajectories.fluctuation import measure
+from flexlib.structures.sequences import match_residues
+from flexlib.trajectories.fluctuation import run_rmsf
 from flexlib.trajectories.runs import open_run
 
 _STILLEST = 0.2  # Å; no protein's mean RMSF is this low at room temperature, but in nm all are
@@ -43,7 +43,7 @@ def _numbered(chain: Chain, position: np.ndarray) -> Chain:
 
 def _placed(simulated: Chain, structure: Chain, source: object) -> Chain:
     """The residues of `structure` that were simulated, numbered by their place in the run."""
-    ours, theirs = match(simulated, structure)
+    ours, theirs = match_residues(simulated, structure)
     if len(ours) < len(simulated) / 2:
         raise FlexlibError(f"{source}: its sequence does not match the simulated one")
     placed = _numbered(structure[theirs], ours)
@@ -60,10 +60,10 @@ def _archive(url: str) -> Iterator[zipfile.ZipFile]:
     with open_remote(url) as remote:
         if not zipfile.is_zipfile(remote):  # ATLAS reports errors as JSON, with status 200
             remote.seek(0)
-            with blaming(url, "did not send an archive", ValueError, KeyError, TypeError):
+            with wrap_errors(url, "did not send an archive", ValueError, KeyError, TypeError):
                 raise FlexlibError(f"{url}: ATLAS says: {json.loads(remote.read(2000))['message']}")
         kinds = zipfile.BadZipFile, zlib.error, EOFError, KeyError
-        with blaming(url, "the archive is damaged or incomplete", *kinds):
+        with wrap_errors(url, "the archive is damaged or incomplete", *kinds):
             yield zipfile.ZipFile(remote)
 
 
@@ -78,7 +78,7 @@ def _extract(archive: zipfile.ZipFile, ending: str, folder: str) -> Path:
 def atlas_catalogue() -> pd.DataFrame:
     """ATLAS's table of all its chains, by id."""
     with tempfile.TemporaryDirectory() as folder:
-        with _archive(f"{address('ATLAS')}/api/parsable?dataset=ATLAS") as archive:
+        with _archive(f"{service_url('ATLAS')}/api/parsable?dataset=ATLAS") as archive:
             path = _extract(archive, "_ATLAS_info.tsv", folder)
         return read_sheet(path, ["pdb", "avg_rmsf"]).drop_duplicates("pdb").set_index("pdb")
 
@@ -88,13 +88,13 @@ def from_atlas(name: str, listed: Mapping[str, str], definition: int) -> Entry:
     code, _, label = name.partition("_")
     deposited = join(read_structure(pdb_entry(code)).select(label))
     with tempfile.TemporaryDirectory() as folder:
-        with _archive(f"{address('ATLAS')}/api/ATLAS/analysis/{name}") as archive:
+        with _archive(f"{service_url('ATLAS')}/api/ATLAS/analysis/{name}") as archive:
             start = _extract(archive, f"{name}.pdb", folder)
             table = _extract(archive, f"{name}_RMSF.tsv", folder)
             wanted = (1, 2, 3) if definition == 2 else ()
             runs = [_extract(archive, f"{name}_R{n}.xtc", folder) for n in wanted]
         simulated = join(read_structure(start).chains)
-        with blaming(name, "ATLAS's RMSF table is unreadable", ValueError):
+        with wrap_errors(name, "ATLAS's RMSF table is unreadable", ValueError):
             columns = ["rmsf_r1", "rmsf_r2", "rmsf_r3"]
             rmsf = read_sheet(table, columns)[columns].astype(float).mean(axis=1).to_numpy()
             ratio = float(listed["avg_rmsf"]) / rmsf.mean()
@@ -105,7 +105,7 @@ def from_atlas(name: str, listed: Mapping[str, str], definition: int) -> Entry:
             )
         placed = _placed(simulated, deposited, name)
         if runs:
-            rmsf = np.mean([measure(open_run(start, [run]), deposited)[1] for run in runs], axis=0)
+            rmsf = np.mean([run_rmsf(open_run(start, [run]), 2, deposited) for run in runs], axis=0)
     facts = {"origin": "same_entry", "bfactors": _own_b(placed)}
     renamed = {"resolution": "pdb_resolution", "cath_class": "cath_class", "name": "protein_name"}
     facts |= {ours: listed.get(theirs, "") for ours, theirs in renamed.items()}
@@ -136,7 +136,7 @@ def from_simulation(
     if structure:
         static = join(read_structure(structure).chains)
     placed = _placed(simulated, static, structure or topology)
-    rmsf = np.mean([measure(run, static)[definition - 1] for run in runs], axis=0)
+    rmsf = np.mean([run_rmsf(run, definition, static) for run in runs], axis=0)
     if np.nanmean(rmsf) < _STILLEST:
         raise FlexlibError(f"{topology}: mean RMSF is {np.nanmean(rmsf):.2f} Å; is it in nm?")
     return Entry([placed], simulated.sequence, rmsf, {"bfactors": _own_b(placed)})

@@ -3,7 +3,7 @@
 import numpy as np
 
 from flexlib.structures.chain import Chain
-from flexlib.structures.geometry import along, dot, unit
+from flexlib.structures.geometry import dot, shift_along_chain, unit
 from flexlib.structures.residues import CB, LETTERS, C, N
 
 RADIUS = 13.0
@@ -11,7 +11,9 @@ RADIUS = 13.0
 
 def trace_direction(chain: Chain) -> np.ndarray:
     """Where each side chain points, judged from three C-alpha atoms; NaN at ends and gaps."""
-    back, ahead = (unit(chain.ca - along(chain.ca, chain.linked, step)) for step in (-1, 1))
+    back, ahead = (
+        unit(chain.ca - shift_along_chain(chain.ca, chain.linked, step)) for step in (-1, 1)
+    )
     return back + ahead
 
 

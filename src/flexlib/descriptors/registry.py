@@ -143,7 +143,7 @@ def feature(name: str) -> Feature:
     raise FlexlibError(f"no feature {name!r}; there are {', '.join(FEATURES)} and contacts_<Å>")
 
 
-def describe(chain: Chain, names: Iterable[str] = FEATURES) -> dict[str, np.ndarray]:
+def compute_features(chain: Chain, names: Iterable[str] = FEATURES) -> dict[str, np.ndarray]:
     """Compute features. One is NaN (or "" if a letter) for residues that lack what it needs."""
     shared, columns = _Shared(chain), {}
     for name in names:
@@ -154,7 +154,7 @@ def describe(chain: Chain, names: Iterable[str] = FEATURES) -> dict[str, np.ndar
     return columns
 
 
-def shortfalls(chain: Chain, names: Iterable[str]) -> list[str]:
+def missing_feature_notes(chain: Chain, names: Iterable[str]) -> list[str]:
     """Say which features are empty for which residues, and why."""
     notes = []
     for need, has in _NEEDS.items():
@@ -166,7 +166,7 @@ def shortfalls(chain: Chain, names: Iterable[str]) -> list[str]:
     return notes
 
 
-def matrix(columns: dict[str, np.ndarray], names: Iterable[str]) -> np.ndarray:
+def feature_matrix(columns: dict[str, np.ndarray], names: Iterable[str]) -> np.ndarray:
     """Features side by side as numbers, with a column of 0 and 1 for each class of a letter."""
     return np.column_stack([
         columns[name][:, None] == np.array(list(classes)) if classes else columns[name]

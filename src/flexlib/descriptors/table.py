@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from flexlib.descriptors.registry import FEATURES, describe, shortfalls
+from flexlib.descriptors.registry import FEATURES, compute_features, missing_feature_notes
 from flexlib.elastic.threads import threads_for
 from flexlib.io.files import PathLike
-from flexlib.io.tables import frame, stack
-from flexlib.structures.bodies import bodies
+from flexlib.io.tables import concat_tables, to_dataframe
+from flexlib.structures.bodies import select_chains
 from flexlib.structures.chain import Profile, Structure, join
 from flexlib.structures.reader import read_structure
 
@@ -20,13 +20,13 @@ def describe_structure(
 ) -> Profile:
     """:func:`features` for what has been read already, with neither pandas nor logging."""
     names = list(dict.fromkeys([*FEATURES, *(f"contacts_{cutoff:g}" for cutoff in cutoffs)]))
-    chosen, notes = bodies(read, chain, together)
+    chosen, notes = select_chains(read, chain, together)
     tables = []
     for body in chosen:
         with threads_for(len(body)):
-            tables.append(body.keys(read.name) | describe(body, names))
-        notes += shortfalls(body, names)
-    return Profile(join(chosen), stack(tables), notes)
+            tables.append(body.keys(read.name) | compute_features(body, names))
+        notes += missing_feature_notes(body, names)
+    return Profile(join(chosen), concat_tables(tables), notes)
 
 
 def features(
@@ -61,4 +61,4 @@ def features(
     """
     read = read_structure(structure, bfactors)
     result = describe_structure(read, chain, cutoffs, together)
-    return frame(result.table, read.source, result.notes)
+    return to_dataframe(result.table, read.source, result.notes)

@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from scipy.sparse import csgraph
 from scipy.spatial.distance import cdist
 
-from flexlib.elastic.solver import Network, levels
+from flexlib.elastic.solver import Network, breadth_first_levels
 from flexlib.structures.geometry import close_pairs, unit
 
 
@@ -70,5 +70,8 @@ def _uniform(xyz: np.ndarray, cutoff: float, dims: int) -> Network:
     axis = unit(xyz[i] - xyz[j]) if dims == 3 else np.ones((len(i), 1))
     pairs = np.stack([i, j], axis=1)
     return Network(
-        xyz, pairs, STIFFNESS * axis[:, :, None] * axis[:, None], levels(len(xyz), pairs)
+        xyz,
+        pairs,
+        STIFFNESS * axis[:, :, None] * axis[:, None],
+        breadth_first_levels(len(xyz), pairs),
     )

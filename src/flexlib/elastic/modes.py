@@ -6,7 +6,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from flexlib.elastic.solver import Network
 
 
-def normalise(covariance: np.ndarray) -> np.ndarray:
+def to_correlation(covariance: np.ndarray) -> np.ndarray:
     """Turn a covariance matrix into correlations."""
     spread = np.sqrt(covariance.diagonal())
     return covariance / np.outer(spread, spread)
@@ -21,7 +21,7 @@ def cross_correlation(network: Network, rows: np.ndarray | None = None) -> np.nd
         forces = np.zeros((network.n * network.dims, len(rows)), network.dtype)
         forces[freedoms, np.arange(len(rows))] = 1
         covariance += network.respond(forces)[freedoms]
-    return normalise((covariance + covariance.T) / 2)
+    return to_correlation((covariance + covariance.T) / 2)
 
 
 def slowest_modes(network: Network, count: int = 1) -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,7 @@ def rigid_motions(xyz: np.ndarray, dims: int = 3) -> np.ndarray:
     return np.linalg.qr(np.concatenate([shifts, turns], axis=2).reshape(-1, 6))[0]
 
 
-def levels(n: int, pairs: np.ndarray) -> np.ndarray:
+def breadth_first_levels(n: int, pairs: np.ndarray) -> np.ndarray:
     """Each node's distance, in springs, from a node at the far end of the network."""
     graph = sparse.csr_array((np.ones(len(pairs)), pairs.T), shape=(n, n))
     hops = np.zeros(n, int)
@@ -52,7 +52,7 @@ class Network:
         A symmetric stiffness block per pair, in kT/Å²: shape (p, 3, 3), or (p, 1, 1) for a
         Gaussian network. Its dtype sets the working precision.
     level
-        ``levels(n, pairs)``.
+        ``breadth_first_levels(n, pairs)``.
     """
 
     def __init__(self, xyz: np.ndarray, pairs: np.ndarray, springs: np.ndarray, level: np.ndarray):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import requests
 
 from flexlib.io.errors import FlexlibError, one_line
-from flexlib.io.files import whole
+from flexlib.io.files import atomic_write
 
 T = TypeVar("T")
 TRIES, PAUSE, LONGEST_PAUSE = 4, 1.0, 30.0
@@ -81,7 +81,7 @@ def save(url: str, path: Path, check: Callable[[bytes], object]) -> Path:
     """Download to `path`, unless `check` raises on the content."""
     content = get(url)
     check(content)
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(content)
     return path
 

@@ -18,7 +18,7 @@ def one_line(cause: object) -> str:
 
 
 @contextmanager
-def blaming(source: object, problem: str, *kinds: type[Exception]) -> Iterator[None]:
+def wrap_errors(source: object, problem: str, *kinds: type[Exception]) -> Iterator[None]:
     """Turn a library's exceptions of the given kinds into a FlexlibError about `source`."""
     try:
         yield

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from flexlib.io.errors import FlexlibError, blaming
+from flexlib.io.errors import FlexlibError, wrap_errors
 
 PathLike = str | os.PathLike[str]
 MAX_TEXT = 300_000_000
@@ -55,7 +55,7 @@ def open_text(path: PathLike) -> Iterator[TextIO]:
     """Open a text file, gzipped or not."""
     opener: Any = gzip.open if is_gzip(path) else open
     with (
-        blaming(path, "truncated or cannot be read", OSError, EOFError, zlib.error),
+        wrap_errors(path, "truncated or cannot be read", OSError, EOFError, zlib.error),
         opener(path, "rt", encoding="utf-8-sig", errors="replace") as file,
     ):
         yield file
@@ -75,7 +75,7 @@ def read_text(path: PathLike) -> str:
 def write_text(path: PathLike, text: str) -> None:
     """Write a text file whole, gzipped if its name says so."""
     data = text.encode(errors="replace")
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(gzip.compress(data, mtime=0) if is_gzip(path) else data)
 
 
@@ -90,11 +90,11 @@ def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
 
 
 @contextmanager
-def whole(path: PathLike) -> Iterator[Path]:
+def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a draft's path, which takes the place of `path` only if the block succeeds."""
     path = Path(os.path.realpath(path))
     draft = path.with_name(f".{os.urandom(4).hex()}.part")
-    with blaming(path, "cannot be written", OSError):
+    with wrap_errors(path, "cannot be written", OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft

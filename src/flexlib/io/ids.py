@@ -9,7 +9,7 @@ from pathlib import Path
 
 import gemmi
 
-from flexlib.io.errors import FlexlibError, blaming
+from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import PathLike
 
 _PDB = re.compile(r"(?:pdb_0000)?([1-9][a-z0-9]{3})|(pdb_[0-9][a-z0-9]{7})", re.IGNORECASE)
@@ -23,7 +23,7 @@ _ADDRESSES = {
 }
 
 
-def address(service: str) -> str:
+def service_url(service: str) -> str:
     """A service's base address; ``FLEXLIB_<SERVICE>_URL`` points it at a mirror."""
     return os.environ.get(f"FLEXLIB_{service}_URL", _ADDRESSES[service]).rstrip("/")
 
@@ -35,7 +35,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FLEXLIB_CACHE") or platformdirs.user_cache_dir("flexlib"))
 
 
-def locate(source: PathLike) -> Path:
+def resolve_source(source: PathLike) -> Path:
     """The file that a path or an id stands for. An existing file wins over an id."""
     if not isinstance(source, str | os.PathLike):
         raise FlexlibError(
@@ -55,7 +55,7 @@ def pdb_entry(code: str) -> Path:
     """A deposited entry as mmCIF, downloaded once."""
     path = cache_folder() / "structures" / f"{code.lower()}.cif.gz"
     name = code.upper() if len(code) == 4 else code.lower()
-    return path if path.exists() else _save(f"{address('RCSB')}/download/{name}.cif.gz", path)
+    return path if path.exists() else _save(f"{service_url('RCSB')}/download/{name}.cif.gz", path)
 
 
 def _alphafold(accession: str) -> Path:
@@ -64,8 +64,8 @@ def _alphafold(accession: str) -> Path:
         return path
     from flexlib.io.download import get
 
-    url = f"{address('ALPHAFOLD')}/api/prediction/{accession}"
-    with blaming(url, "did not answer with a list of models", ValueError, TypeError, KeyError):
+    url = f"{service_url('ALPHAFOLD')}/api/prediction/{accession}"
+    with wrap_errors(url, "did not answer with a list of models", ValueError, TypeError, KeyError):
         links = [m["cifUrl"] for m in json.loads(get(url)) if m["uniprotAccession"] == accession]
     if not links:
         raise FlexlibError(f"{accession}: AlphaFold DB has no model of exactly this accession")
@@ -77,7 +77,7 @@ def _save(url: str, path: Path) -> Path:
 
     def check(content: bytes) -> None:
         kinds = OSError, EOFError, zlib.error, ValueError, RuntimeError, IndexError
-        with blaming(url, "did not send a structure", *kinds):
+        with wrap_errors(url, "did not send a structure", *kinds):
             text = gzip.decompress(content) if path.suffix == ".gz" else content
             structure = gemmi.make_structure_from_block(gemmi.cif.read_string(text)[0])
             if not structure[0].count_atom_sites():

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from flexlib.io.errors import FlexlibError, blaming, log
-from flexlib.io.files import PathLike, is_gzip, read_text, suffix, whole
+from flexlib.io.errors import FlexlibError, log, wrap_errors
+from flexlib.io.files import PathLike, atomic_write, is_gzip, read_text, suffix
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,22 +23,22 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".parquet")
 TABLE_FORMAT = 1
 
 
-def stack(tables: Sequence[Columns]) -> Columns:
+def concat_tables(tables: Sequence[Columns]) -> Columns:
     """Put tables with the same columns one below another."""
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
-def tell(source: object, notes: Iterable[str]) -> None:
+def log_notes(source: object, notes: Iterable[str]) -> None:
     """Send notes about a file to the "flexlib" logger, which is standard error by default."""
     for note in notes:
         log.warning("%s: %s", source, note)
 
 
-def frame(columns: Columns, source: object, notes: Sequence[str]) -> "pd.DataFrame":
+def to_dataframe(columns: Columns, source: object, notes: Sequence[str]) -> "pd.DataFrame":
     """The table that users get, with its notes logged and kept in ``attrs["notes"]``."""
     import pandas as pd
 
-    tell(source, notes)
+    log_notes(source, notes)
     table = pd.DataFrame(columns)
     table.attrs["notes"] = list(notes)
     return table
@@ -49,7 +49,7 @@ def as_columns(table: "pd.DataFrame") -> Columns:
     return {str(name): column.to_numpy() for name, column in table.items()}
 
 
-def rows(table: Columns) -> Iterator[tuple[Any, ...]]:
+def plain_rows(table: Columns) -> Iterator[tuple[Any, ...]]:
     """Rows of plain Python values, with None for NaN."""
     columns = ([v if v == v else None for v in column.tolist()] for column in table.values())
     return zip(*columns, strict=True)
@@ -67,7 +67,7 @@ def write_delimited(tables: Iterable[Columns], file: TextIO, delimiter: str = ",
     for index, table in enumerate(tables):
         if index == 0:
             writer.writerow(table)
-        writer.writerows(map(_inert, row) for row in rows(table))
+        writer.writerows(map(_inert, row) for row in plain_rows(table))
 
 
 def print_table(table: Columns) -> None:
@@ -79,7 +79,7 @@ def print_table(table: Columns) -> None:
         list(table),
         *(
             [f"{v:.3f}" if isinstance(v, float) else "" if v is None else str(v) for v in row]
-            for row in rows(table)
+            for row in plain_rows(table)
         ),
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -88,7 +88,7 @@ def print_table(table: Columns) -> None:
 
 
 def _write_json(tables: Iterable[Columns], file: TextIO) -> None:
-    records = (dict(zip(table, row, strict=True)) for table in tables for row in rows(table))
+    records = (dict(zip(table, row, strict=True)) for table in tables for row in plain_rows(table))
     file.write("[")
     for index, record in enumerate(records):
         file.write(("," if index else "") + "\n" + json.dumps(record))
@@ -116,7 +116,7 @@ def check_suffix(path: PathLike, allowed: Sequence[str] = TABLE_SUFFIXES) -> Non
 def write_tables(tables: Iterable[Columns], path: PathLike) -> None:
     """Stream tables into one file, whole or not at all, in the format that its suffix names."""
     check_suffix(path)
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         if suffix(path) == ".parquet":
             _write_parquet(tables, draft)
             return
@@ -139,7 +139,7 @@ def read_sheet(path: PathLike, required: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
 
     lines = read_text(path).split("\n")
-    with blaming(path, "is not a readable table", csv.Error):
+    with wrap_errors(path, "is not a readable table", csv.Error):
         for number, line in enumerate(lines[:50]):
             for delimiter in "\t,;|":
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])

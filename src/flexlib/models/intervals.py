@@ -19,7 +19,7 @@ def calibrate(truth: np.ndarray, rmsf: np.ndarray, doubt: np.ndarray) -> np.ndar
     return np.array([[np.median(size[b]), *np.quantile(errors[b], _TAILS)] for b in bins]).T
 
 
-def bounds(calibration: np.ndarray, rmsf: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+def interval_bounds(calibration: np.ndarray, rmsf: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     """The interval's ends in Å, shape (2, n). It always holds the prediction."""
     knots, lower, upper = calibration
     ends = [np.interp(np.log(rmsf), knots, q) for q in (lower.clip(max=0), upper.clip(min=0))]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flexlib.descriptors.registry import describe, matrix
+from flexlib.descriptors.registry import compute_features, feature_matrix
 from flexlib.descriptors.sets import SETS
 from flexlib.elastic.solver import Network
-from flexlib.models.springs.forward import conclude, propose
+from flexlib.models.springs.forward import predict_stiffness, refine_rmsf
 from flexlib.models.springs.graph import build_graph
 from flexlib.models.svr import apply_svr
 from flexlib.structures.chain import Chain
@@ -66,13 +66,13 @@ class Model:
         """Predict for a body that is all in one piece."""
         if self.kind == "flexpred":
             number = 15 if body.crystallographic and "set15" in self.arrays else 16
-            x = matrix(describe(body, SETS[number]), SETS[number])
+            x = feature_matrix(compute_features(body, SETS[number]), SETS[number])
             rmsf = apply_svr(self.arrays[f"set{number}"], x)
             return Estimate(rmsf, np.ones(len(body)), f"set{number}")
         graph, frame = build_graph(body)
-        stiffness, states = propose(self.members, graph)
+        stiffness, states = predict_stiffness(self.members, graph)
         network = frame.network(stiffness) if self.card["settings"]["solver"] else None
         variance = network.variance() if network else np.ones(len(body), np.float32)
-        outputs = conclude(self.members, graph, states, variance).astype(float)
+        outputs = refine_rmsf(self.members, graph, states, variance).astype(float)
         rmsf, doubt, _ = np.exp(outputs.mean(axis=0)).T
         return Estimate(rmsf, doubt, "springs", network)

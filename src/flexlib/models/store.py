@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from flexlib.io.errors import FlexlibError, blaming
-from flexlib.io.files import PathLike, example, whole
-from flexlib.models.intervals import bounds
+from flexlib.io.errors import FlexlibError, wrap_errors
+from flexlib.io.files import PathLike, atomic_write, example
+from flexlib.models.intervals import interval_bounds
 from flexlib.models.model import DEFAULT, KINDS, Model
 from flexlib.structures.reader import read_structure
 
@@ -24,7 +24,7 @@ def save_model(model: Model, path: PathLike) -> None:
     """Write a model file."""
     card = json.dumps({"format": MODEL_FORMAT, "kind": model.kind, **model.card})
     flat = {f"{g}/{name}": a for g, group in model.arrays.items() for name, a in group.items()}
-    with whole(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, card=np.array(card.encode()), **flat)
 
 
@@ -47,7 +47,7 @@ def load_model(model: PathLike | Model = DEFAULT) -> Model:
 def _load(path: Path, _modified: int) -> Model:
     model = read_model(path)
     if path.parent != SHIPPED:
-        with blaming(path, _DAMAGED, Exception):
+        with wrap_errors(path, _DAMAGED, Exception):
             _try_out(model)
     return model
 
@@ -55,7 +55,7 @@ def _load(path: Path, _modified: int) -> Model:
 def read_model(path: Path) -> Model:
     """Read a model file as it is, calibrated or not."""
     # A damaged archive can fail in zipfile, in zlib or in NumPy's header parser.
-    with blaming(path, _DAMAGED, Exception):
+    with wrap_errors(path, _DAMAGED, Exception):
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
                 raise FlexlibError(
@@ -82,5 +82,7 @@ def _try_out(model: Model) -> None:
     with np.errstate(all="ignore"):
         for chain in body, replace(body, crystallographic=False):
             rmsf, doubt, part, _ = model.estimate(chain)
-            if not np.isfinite(bounds(model.arrays["calibration"][part], rmsf, doubt)).all():
+            if not np.isfinite(
+                interval_bounds(model.arrays["calibration"][part], rmsf, doubt)
+            ).all():
                 raise ValueError("it predicts NaN")

@@ -32,7 +32,7 @@ def code(text: object) -> str:
     return f"<code>{plain(text)}</code>"
 
 
-def say(markdown: str) -> None:
+def show_markdown(markdown: str) -> None:
     """Show prose whose numbers come from the computation."""
     display(Markdown(markdown))
 

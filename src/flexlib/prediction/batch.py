@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from flexlib import __version__
-from flexlib.io.errors import FlexlibError, blaming, log, one_line
-from flexlib.io.files import PathLike, check_output, stem, whole
+from flexlib.io.errors import FlexlibError, log, one_line, wrap_errors
+from flexlib.io.files import PathLike, atomic_write, check_output, stem
 from flexlib.io.progress import progress
-from flexlib.io.tables import Columns, check_suffix, stack, write_tables
+from flexlib.io.tables import Columns, check_suffix, concat_tables, write_tables
 from flexlib.models.model import DEFAULT, Model
 from flexlib.models.store import load_model
 from flexlib.prediction.structure import predict_structure
@@ -67,7 +67,7 @@ def _work(items: list[Item], job: Job, model: Model, folder: str) -> tuple[Colum
         else:
             tables.append(result.table)
             messages += [(source, "note", note) for note in result.notes]
-    return stack(tables) if tables else {}, messages
+    return concat_tables(tables) if tables else {}, messages
 
 
 def _part_name(items: list[Item], job: Job, model: Model) -> str:
@@ -83,9 +83,9 @@ def _parallel(stack_: ExitStack, jobs: int, scheduler: str | None) -> Any:
     import joblib
 
     if scheduler:
-        with blaming("--scheduler", "needs the 'cluster' extra", ImportError):
+        with wrap_errors("--scheduler", "needs the 'cluster' extra", ImportError):
             from distributed import Client
-        with blaming(scheduler, "no Dask scheduler answers there", OSError, ValueError):
+        with wrap_errors(scheduler, "no Dask scheduler answers there", OSError, ValueError):
             stack_.enter_context(Client(scheduler, timeout=10))
         stack_.enter_context(joblib.parallel_config(backend="dask"))
     return joblib.Parallel(-1 if scheduler else jobs or -1, return_as="generator", batch_size=1)
@@ -123,7 +123,7 @@ def stream(
                 log.error("%s: %s", *failure)
             # A download that failed may work next time.
             if path and not skip and all(os.path.exists(source) for source, _ in failures):
-                with whole(path) as draft, draft.open("wb") as file:
+                with atomic_write(path) as draft, draft.open("wb") as file:
                     np.savez(file, allow_pickle=False, messages=json.dumps(said), **table)
             messages += said
             if table:
@@ -180,7 +180,7 @@ def predict_many(
     draft = parts / Path(output).name  # so that a kill leaves nothing outside that folder
     try:
         write_tables(stream(items, job, messages, jobs, scheduler, parts), draft)
-        with whole(output) as final:
+        with atomic_write(output) as final:
             shutil.move(draft, final)
     finally:
         with suppress(OSError):

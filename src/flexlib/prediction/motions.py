@@ -9,7 +9,7 @@ from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike
 from flexlib.models.model import DEFAULT, Model
 from flexlib.models.store import load_model
-from flexlib.structures.bodies import bodies, pieces
+from flexlib.structures.bodies import connected_parts, select_chains
 from flexlib.structures.chain import Chain, Structure
 from flexlib.structures.reader import read_structure
 
@@ -57,8 +57,8 @@ def motions(
     """
     from flexlib.elastic.modes import cross_correlation, slowest_modes
 
-    body = max(bodies(read_structure(structure), chain, together)[0], key=len)
-    body = body[max(pieces(body), key=np.sum)]
+    body = max(select_chains(read_structure(structure), chain, together)[0], key=len)
+    body = body[max(connected_parts(body), key=np.sum)]
     rows = np.arange(0, len(body), -(-len(body) // most))
     with threads_for(len(body)):
         network = load_model(model).estimate(body).network

@@ -6,12 +6,12 @@ import numpy as np
 
 from flexlib.elastic.threads import threads_for
 from flexlib.io.files import PathLike
-from flexlib.io.tables import frame, stack
-from flexlib.models.intervals import bounds
+from flexlib.io.tables import concat_tables, to_dataframe
+from flexlib.models.intervals import interval_bounds
 from flexlib.models.model import DEFAULT, Model
 from flexlib.models.store import load_model
-from flexlib.structures.bodies import bodies, pieces
-from flexlib.structures.chain import Chain, Profile, Structure, join, listing
+from flexlib.structures.bodies import connected_parts, select_chains
+from flexlib.structures.chain import Chain, Profile, Structure, join, short_list
 from flexlib.structures.geometry import close_pairs
 from flexlib.structures.reader import read_structure
 
@@ -28,19 +28,19 @@ _SET_NOTES = {
 
 def predict_body(body: Chain, model: Model) -> tuple[np.ndarray, list[str]]:
     """Rows of rmsf, low and high, shape (3, n), and notes. Pieces that do not touch go apart."""
-    values, notes, masks = np.empty((3, len(body))), [], pieces(body)
+    values, notes, masks = np.empty((3, len(body))), [], connected_parts(body)
     if len(masks) > 1:
-        named = listing([f"({body.spans(mask, 2)})" for mask in masks])
+        named = short_list([f"({body.spans(mask, 2)})" for mask in masks])
         notes.append(f"pieces with no contact between them were predicted apart: {named}")
     for mask in masks:
         with threads_for(int(mask.sum())):
             rmsf, doubt, part, _ = model.estimate(body if mask.all() else body[mask])
-        values[:, mask] = [rmsf, *bounds(model.arrays["calibration"][part], rmsf, doubt)]
+        values[:, mask] = [rmsf, *interval_bounds(model.arrays["calibration"][part], rmsf, doubt)]
         notes += [_SET_NOTES[part]] if part in _SET_NOTES else []
     return values, notes
 
 
-def _doubts(body: Chain, structure: Structure, model: Model) -> list[str]:
+def applicability_notes(body: Chain, structure: Structure, model: Model) -> list[str]:
     """Where a body is unlike what the model was trained on."""
     notes, (shortest, longest) = [], model.card["lengths"]
     if not shortest / 1.2 <= len(body) <= longest * 1.2:
@@ -78,14 +78,14 @@ def predict_structure(
     structure: Structure, chain: str | None, model: Model, together: bool
 ) -> Profile:
     """:func:`predict` for what has been read already, with neither pandas nor logging."""
-    chosen, notes = bodies(structure, chain, together)
+    chosen, notes = select_chains(structure, chain, together)
     tables = []
     for body in chosen:
         values, remarks = predict_body(body, model)
         columns = dict(zip(("rmsf", "low", "high"), values.round(3), strict=True))
         tables.append(body.keys(structure.name) | columns)
-        notes += remarks + _doubts(body, structure, model)
-    return Profile(join(chosen), stack(tables), list(dict.fromkeys(notes)))
+        notes += remarks + applicability_notes(body, structure, model)
+    return Profile(join(chosen), concat_tables(tables), list(dict.fromkeys(notes)))
 
 
 def predict(
@@ -131,4 +131,4 @@ def predict(
     """
     loaded, read = load_model(model), read_structure(structure, bfactors)
     result = predict_structure(read, chain, loaded, together)
-    return frame(result.table, read.source, result.notes)
+    return to_dataframe(result.table, read.source, result.notes)

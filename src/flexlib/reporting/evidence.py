@@ -10,16 +10,16 @@ from flexlib.descriptors.secondary import secondary_structure
 from flexlib.elastic.classic import gnm
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike, example, stem, suffix
-from flexlib.io.ids import locate
+from flexlib.io.ids import resolve_source
 from flexlib.models.model import DEFAULT
 from flexlib.models.store import load_model
 from flexlib.prediction.structure import plddt, predict_structure
-from flexlib.structures.bodies import bodies
+from flexlib.structures.bodies import select_chains
 from flexlib.structures.chain import MAX_RESIDUES, Chain, Structure
 from flexlib.structures.geometry import superpose
 from flexlib.structures.reader import read_structure
-from flexlib.structures.sequences import match
-from flexlib.trajectories.fluctuation import as_paths, measure, spread
+from flexlib.structures.sequences import match_residues
+from flexlib.trajectories.fluctuation import as_paths, rmsf_about_mean, run_rmsf
 from flexlib.trajectories.runs import Run, open_run
 
 UNITLESS = ("GNM", "pLDDT")
@@ -37,25 +37,25 @@ def from_bfactor(b: np.ndarray) -> np.ndarray:
 
 def read_any(source: PathLike, bfactors: bool = False) -> Structure:
     """A structure file or id, or the starting coordinates of a simulation."""
-    if suffix(locate(source)) not in _TOPOLOGIES:
+    if suffix(resolve_source(source)) not in _TOPOLOGIES:
         return read_structure(source, bfactors)
     body = open_run(source).chain
     chains = tuple(body[rows] for rows in body.parts())
     return Structure(stem(source), str(source), chains)
 
 
-def carry(
+def map_by_sequence(
     values: np.ndarray, theirs: Chain, ours: Chain, least_identity: float = 0.8
 ) -> np.ndarray:
     """Move per-residue values from one structure to another by sequence; NaN where unmatched."""
-    rows, other = match(ours, theirs, least_identity)
+    rows, other = match_residues(ours, theirs, least_identity)
     carried = np.full(len(ours), np.nan)
     carried[rows] = values[other]
     return carried
 
 
 @dataclass(frozen=True)
-class Subject:
+class LoadedProtein:
     """The reader's protein: the chosen residues, and the MD runs and the ensemble, if any."""
 
     structure: Structure
@@ -72,7 +72,9 @@ class Subject:
         """Eq. 1 averaged over the runs, for the residues of `chain`."""
         if not self.runs:
             return None
-        values = np.mean([carry(measure(r)[0], r.chain, self.chain) for r in self.runs], axis=0)
+        values = np.mean(
+            [map_by_sequence(run_rmsf(r), r.chain, self.chain) for r in self.runs], axis=0
+        )
         if np.isnan(values).all():
             raise FlexlibError(f"{self.runs[0].source}: its sequence does not match {self.name}")
         return values
@@ -81,7 +83,7 @@ class Subject:
         """The ensemble's models fitted onto `body`, shape (m, n, 3); NaN where unmatched."""
         if self.ensemble is None:
             return None
-        rows, theirs = match(body, self.ensemble.chain)
+        rows, theirs = match_residues(body, self.ensemble.chain)
         if len(rows) < 3:
             raise FlexlibError(f"{self.ensemble.source}: its sequence does not match {self.name}")
         frames = np.concatenate(list(self.ensemble.chunks()))[:, theirs]
@@ -94,18 +96,18 @@ class Subject:
         if (models := self.models(body)) is None:
             return None
         known, values = ~np.isnan(models[0, :, 0]), np.full(len(body), np.nan)
-        values[known] = spread(models[:, known])
+        values[known] = rmsf_about_mean(models[:, known])
         return values
 
 
-def subject(
+def load_protein(
     structure: PathLike | None = None,
     chain: str | None = None,
     trajectory: PathLike | Sequence[PathLike] | None = None,
     topology: PathLike | None = None,
     ensemble: PathLike | None = None,
     bfactors: bool = False,
-) -> Subject:
+) -> LoadedProtein:
     """A notebook's parameters as one object, holding the first chosen chain.
 
     With none of them set it is ubiquitin, with its MD run and its NMR ensemble. A structure of
@@ -121,12 +123,12 @@ def subject(
         runs = [open_run(structure)]
     if not ensemble and read.models > 1 and not read.method.startswith(("X-RAY", "ELECTRON")):
         ensemble = structure
-    first = bodies(read, None if chain is None else str(chain))[0][0]
-    return Subject(read, first, runs, open_run(ensemble) if ensemble else None)
+    first = select_chains(read, None if chain is None else str(chain))[0][0]
+    return LoadedProtein(read, first, runs, open_run(ensemble) if ensemble else None)
 
 
 @dataclass(frozen=True)
-class Dossier:
+class ReportData:
     """Everything that a report shows.
 
     Attributes
@@ -137,7 +139,7 @@ class Dossier:
         Columns in the rows of `table`, by name; all in Å but for those in `UNITLESS`.
     """
 
-    subject: Subject
+    subject: LoadedProtein
     table: pd.DataFrame
     evidence: pd.DataFrame
     secondary: np.ndarray
@@ -159,16 +161,19 @@ class Dossier:
         return [(self.chain.spans(mask), float(value(rmsf[mask]))) for mask in masks[:count]]
 
 
-def dossier(
-    about: Subject, chain: str | None = None, model: PathLike = DEFAULT, together: bool = False
-) -> Dossier:
+def report_data(
+    about: LoadedProtein,
+    chain: str | None = None,
+    model: PathLike = DEFAULT,
+    together: bool = False,
+) -> ReportData:
     """Predict every chosen chain of a subject, and gather its evidence."""
     read, chain = about.structure, None if chain is None else str(chain)
     if sum(map(len, read.select(chain))) > MAX_RESIDUES:
         raise FlexlibError(f"{read.source}: past a report's limit of {MAX_RESIDUES:,} residues")
     result = predict_structure(read, chain, load_model(model), together)
     about, notes = replace(about, chain=result.chain), list(result.notes)
-    chosen, evidence = bodies(read, chain, together)[0], {}
+    chosen, evidence = select_chains(read, chain, together)[0], {}
     if any(body.crystallographic for body in chosen):
         implied = [from_bfactor(b.bcolumn) * (1 if b.crystallographic else np.nan) for b in chosen]
         evidence["B-factor"] = np.concatenate(implied)
@@ -191,4 +196,4 @@ def dossier(
     evidence["GNM"] = np.concatenate([gnm(body.ca) for body in chosen])
     evidence["SVR"] = predict_structure(read, chain, load_model("flexpred"), together).table["rmsf"]
     secondary = np.concatenate([secondary_structure(body) for body in chosen])
-    return Dossier(about, pd.DataFrame(result.table), pd.DataFrame(evidence), secondary, notes)
+    return ReportData(about, pd.DataFrame(result.table), pd.DataFrame(evidence), secondary, notes)

@@ -10,9 +10,9 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from flexlib.io.errors import FlexlibError, blaming
+from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import BUNDLE, PathLike, check_output, stem, write_text
-from flexlib.io.ids import locate
+from flexlib.io.ids import resolve_source
 from flexlib.models.model import DEFAULT
 
 NOTEBOOK = BUNDLE / "notebooks" / "your_protein.ipynb"
@@ -95,12 +95,12 @@ def report(
     if output.suffix.lower() not in (".html", ".htm", ".ipynb"):
         raise FlexlibError(f"{output}: unknown output format; end the name in .html or .ipynb")
     inputs = [path for path in (structure, topology, compare, *replicas) if path is not None]
-    check_output(output, [NOTEBOOK, model, *map(locate, inputs)])
+    check_output(output, [NOTEBOOK, model, *map(resolve_source, inputs)])
     paths = {"structure": structure, "topology": topology, "compare": compare, "model": model}
     parameters: dict[str, Any] = {name: path and os.fspath(path) for name, path in paths.items()}
     parameters |= {"chain": chain, "together": together, "bfactors": bfactors}
     parameters["trajectory"] = [os.fspath(path) for path in replicas]
-    with blaming("a report", "needs flexlib's 'report' extra", ImportError):
+    with wrap_errors("a report", "needs flexlib's 'report' extra", ImportError):
         import nbformat
 
         notebook = execute(NOTEBOOK, parameters)

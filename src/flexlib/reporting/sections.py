@@ -10,10 +10,10 @@ from flexlib.io.files import PathLike
 from flexlib.io.tables import as_columns, write_delimited
 from flexlib.models.store import load_model
 from flexlib.plotting import page, plots, views
-from flexlib.plotting.page import code, plain, say, show, table
+from flexlib.plotting.page import code, plain, show, show_markdown, table
 from flexlib.prediction.motions import motions
-from flexlib.reporting.evidence import UNITLESS, Dossier, carry
-from flexlib.structures.chain import listing
+from flexlib.reporting.evidence import UNITLESS, ReportData, map_by_sequence
+from flexlib.structures.chain import short_list
 from flexlib.structures.writer import fits_pdb, structure_text
 
 _MOST_PROFILES = 12
@@ -27,26 +27,26 @@ _MEANING = {
 }
 
 
-def _chain_name(protein: Dossier, rows: np.ndarray) -> str:
+def _chain_name(protein: ReportData, rows: np.ndarray) -> str:
     first = rows.argmax()
     return f"chain {protein.chain.label[first] or protein.chain.part[first] + 1}"
 
 
-def summary(protein: Dossier) -> None:
+def summary(protein: ReportData) -> None:
     """What was read and left out, what moves most and least, and reasons for doubt."""
     read, rmsf, parts = protein.subject.structure, protein.table["rmsf"], protein.chain.parts()
     title = f", titled {code(read.title)}" if read.title else ""
     method = plain(read.method.lower()) or (
         "a predicted model" if read.bcolumn == "plddt" else "not stated"
     )
-    names = plain(listing([_chain_name(protein, rows) for rows in parts], 12))
-    say(
+    names = plain(short_list([_chain_name(protein, rows) for rows in parts], 12))
+    show_markdown(
         f"Read {len(rmsf):,} residues in {names} of {code(read.name)}{title}. Method: {method}. "
         "Water, hydrogens and anything else that is not protein play no part."
     )
     mobile = [f"{plain(span)} (up to {value:.1f} Å)" for span, value in protein.segments(True)]
     rigid = [f"{plain(span)} ({value:.1f} Å)" for span, value in protein.segments(False)]
-    say(
+    show_markdown(
         f"A typical residue is predicted to move **{rmsf.median():.1f} Å** in 100 ns at 300 K.\n\n"
         f"- **Most mobile:** {'; '.join(mobile)}.\n- **Most rigid:** {'; '.join(rigid)}."
     )
@@ -55,17 +55,19 @@ def summary(protein: Dossier) -> None:
         for note in protein.notes
     ]
     notes.append("- The model knows single chains in water: no ligand, partner or membrane.")
-    say("**Left out, and reasons for doubt**\n\n" + "\n".join(notes))
+    show_markdown("**Left out, and reasons for doubt**\n\n" + "\n".join(notes))
 
 
-def _drawn(protein: Dossier) -> list[np.ndarray]:
+def _drawn(protein: ReportData) -> list[np.ndarray]:
     parts = protein.chain.parts()
     if len(parts) > _MOST_PROFILES:
-        say(f"The first {_MOST_PROFILES} of {len(parts)} chains are drawn; the downloads have all.")
+        show_markdown(
+            f"The first {_MOST_PROFILES} of {len(parts)} chains are drawn; the downloads have all."
+        )
     return parts[:_MOST_PROFILES]
 
 
-def profiles(protein: Dossier) -> None:
+def profiles(protein: ReportData) -> None:
     """Each chain's profile with its interval and its secondary structure."""
     for rows in _drawn(protein):
         own = protein.table[rows]
@@ -76,10 +78,10 @@ def profiles(protein: Dossier) -> None:
             "A line of RMSF along the chain inside a shaded interval.",
         )
     if not (protein.secondary != "").any():
-        say("The file lacks the backbone atoms that secondary structure needs.")
+        show_markdown("The file lacks the backbone atoms that secondary structure needs.")
 
 
-def solid(protein: Dossier) -> None:
+def structure_view(protein: ReportData) -> None:
     """The structure, coloured and thickened by fluctuation."""
     views.view(
         protein.chain,
@@ -88,15 +90,15 @@ def solid(protein: Dossier) -> None:
     )
 
 
-def collective(protein: Dossier, chain: str | None, model: PathLike, together: bool) -> None:
+def collective(protein: ReportData, chain: str | None, model: PathLike, together: bool) -> None:
     """The cross-correlation map and the slowest motion."""
     if load_model(model).kind != "springs":
-        say("The chosen model has no covariance, so this section uses the default one.")
+        show_markdown("The chosen model has no covariance, so this section uses the default one.")
         model = "springs"
     moving = motions(protein.subject.structure, chain, model, together=together, most=600)
     if len(moving.chain) < len(protein.chain):
         span = plain(moving.chain.spans(np.ones(len(moving.chain), bool), 3))
-        say(f"Shown for the largest body, {span}. Choose another with `--chain`.")
+        show_markdown(f"Shown for the largest body, {span}. Choose another with `--chain`.")
     plot, ax = plots.figure(height=4.6)
     plots.residue_map(ax, moving.chain[moving.rows], moving.correlation)
     show(
@@ -109,7 +111,7 @@ def collective(protein: Dossier, chain: str | None, model: PathLike, together: b
     views.swing(moving.chain, moving.mode, caption)
 
 
-def evidence(protein: Dossier) -> None:
+def evidence(protein: ReportData) -> None:
     """Whatever else is known, beside the prediction."""
     rmsf, known, records = protein.table["rmsf"].to_numpy(), protein.evidence, []
     names = [name for name in _MEANING if name in known]
@@ -137,33 +139,33 @@ def evidence(protein: Dossier) -> None:
         show(plot, caption, "Several profiles along the chain, one for each source of evidence.")
     columns = ["Chain", "Evidence", "Residues", "r", "RMS (Å)"]
     table(pd.DataFrame(records, columns=columns), "Agreement with the prediction.", digits=2)
-    say("\n".join(f"- **{name}.** {_MEANING[name]}." for name in names))
+    show_markdown("\n".join(f"- **{name}.** {_MEANING[name]}." for name in names))
 
 
-def comparison(protein: Dossier, other: Dossier) -> None:
+def comparison(protein: ReportData, other: ReportData) -> None:
     """A second structure beside the first, matched by sequence."""
     first, second = protein.subject.name, other.subject.name
-    say(f"## Beside {code(second)}")
+    show_markdown(f"## Beside {code(second)}")
     ours = protein.table["rmsf"].to_numpy()
     theirs, kinds = (
-        carry(v, other.chain, protein.chain, 0.2)
+        map_by_sequence(v, other.chain, protein.chain, 0.2)
         for v in (other.table["rmsf"].to_numpy(), other.chain.kind)
     )
     matched = np.isfinite(theirs)
     if not matched.any():
-        say("The two sequences are unrelated, so no residues could be matched.")
+        show_markdown("The two sequences are unrelated, so no residues could be matched.")
         return
     changed, found = matched & (kinds != protein.chain.kind), score(ours, theirs)
     differing = (
         f"They differ in type at {plain(protein.chain.spans(changed))}." if changed.any() else ""
     )
-    say(
+    show_markdown(
         f"{matched.sum():,} residues match by sequence. {differing} The two predictions agree at "
         f"r = {found['r']:.2f}, with an RMS difference of {found['rms']:.2f} Å.\n\n"
         "**The effect of a point mutation has not been validated.** Two crystals of one protein "
         "also differ, so treat a small change as noise."
     )
-    say("\n".join(f"- {code(second)}: {plain(note)}." for note in other.notes))
+    show_markdown("\n".join(f"- {code(second)}: {plain(note)}." for note in other.notes))
     for rows in (rows for rows in _drawn(protein) if matched[rows].any()):
         band = protein.table["low"][rows], protein.table["high"][rows]
         show(
@@ -176,7 +178,7 @@ def comparison(protein: Dossier, other: Dossier) -> None:
     views.view(other.chain, other.table["rmsf"].to_numpy(), f"{second}, on its own colour scale.")
 
 
-def downloads(protein: Dossier) -> None:
+def downloads(protein: ReportData) -> None:
     """The table, and the structure with the values in its B column."""
     text, name, mmcif = io.StringIO(), f"{protein.subject.name}_rmsf", not fits_pdb(protein.chain)
     write_delimited([as_columns(protein.table)], text)

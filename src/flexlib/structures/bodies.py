@@ -6,7 +6,7 @@ from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
 from flexlib.io.errors import FlexlibError
-from flexlib.structures.chain import MAX_RESIDUES, MIN_RESIDUES, Chain, Structure, join, listing
+from flexlib.structures.chain import MAX_RESIDUES, MIN_RESIDUES, Chain, Structure, join, short_list
 from flexlib.structures.geometry import close_pairs, norm
 
 _CLOSEST = 2.6  # Å between C-alpha atoms; a cis peptide bond has 2.9
@@ -14,7 +14,7 @@ _CONTACT = 10.0
 _SMALLEST_PIECE = 25
 
 
-def bodies(
+def select_chains(
     structure: Structure, chain: str | None = None, together: bool = False
 ) -> tuple[list[Chain], list[str]]:
     """The chosen chains, each alone or joined into one, and notes on what may matter."""
@@ -29,14 +29,16 @@ def bodies(
         longest = max(map(len, chains))
         raise FlexlibError(f"{source}: too few residues: {longest}, and {MIN_RESIDUES} are needed")
     if short := [c.spans(np.ones(len(c), bool)) for c in chains if len(c) < MIN_RESIDUES]:
-        notes.append(f"left out chains of under {MIN_RESIDUES} residues: {listing(short)}")
+        notes.append(f"left out chains of under {MIN_RESIDUES} residues: {short_list(short)}")
     chains = [c for c in chains if len(c) >= MIN_RESIDUES]
     for body in chains:
         if len(body) > MAX_RESIDUES:
             raise FlexlibError(f"{source}: a chain is past the limit of {MAX_RESIDUES:,} residues")
         notes += check_geometry(body, source)
     if gaps := [f"{c.name(i)} and {c.name(i + 1)}" for c in chains for i in c.gaps]:
-        notes.append(f"gaps in the chain between {listing(gaps)}; motion beside a gap is less sure")
+        notes.append(
+            f"gaps in the chain between {short_list(gaps)}; motion beside a gap is less sure"
+        )
     return chains, notes
 
 
@@ -71,7 +73,7 @@ def _culprits(ca: np.ndarray) -> int:
     return len(blamed) // 2
 
 
-def pieces(body: Chain) -> list[np.ndarray]:
+def connected_parts(body: Chain) -> list[np.ndarray]:
     """Masks of the parts of a body that do not touch. Scraps go with the nearest part."""
     everything = [np.ones(len(body), bool)]
     if body.linked.all():

@@ -127,7 +127,7 @@ class Chain:
         apart = (np.diff(rows) > 1) | (np.diff(self.part[rows]) != 0)
         runs = np.split(rows, np.flatnonzero(apart) + 1)
         ends = [dict.fromkeys([self.name(run[0]), self.name(run[-1])]) for run in runs]
-        return listing([" to ".join(pair) for pair in ends], most)
+        return short_list([" to ".join(pair) for pair in ends], most)
 
     def keys(self, structure: str) -> dict[str, np.ndarray]:
         """The five key columns of every per-residue table."""
@@ -138,7 +138,7 @@ class Chain:
 _PER_RESIDUE = [field.name for field in fields(Chain) if field.name != "crystallographic"]
 
 
-def listing(items: Sequence[str], most: int = 8) -> str:
+def short_list(items: Sequence[str], most: int = 8) -> str:
     """Join the first few items, and count the rest."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
@@ -196,7 +196,7 @@ class Structure:
         for typed in (word.strip() for word in str(chain).split(",")):
             found = next((w for w in (typed, typed.swapcase()) if w in labels), None)
             if found is None:
-                have = listing([label or "(blank)" for label in labels], 30)
+                have = short_list([label or "(blank)" for label in labels], 30)
                 raise FlexlibError(f"{self.source}: no protein chain {typed!r}; it has {have}")
             wanted.add(found)
         return [c for c, label in zip(self.chains, labels, strict=True) if label in wanted]

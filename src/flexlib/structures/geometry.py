@@ -32,7 +32,7 @@ def torsion(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.nd
     return np.stack([dot(first, second), dot(np.cross(first, second), axis)], axis=-1)
 
 
-def along(values: np.ndarray, linked: np.ndarray, offset: int) -> np.ndarray:
+def shift_along_chain(values: np.ndarray, linked: np.ndarray, offset: int) -> np.ndarray:
     """Each residue's value `offset` places along the chain; NaN across a break or an end."""
     run = np.r_[0, np.cumsum(~linked)]
     rows = np.arange(len(run)) + offset

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import gemmi
 
-from flexlib.io.errors import FlexlibError, blaming
+from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import PathLike, open_text
 from flexlib.structures.residues import parent
 
@@ -36,7 +36,7 @@ def parse(text: str, path: PathLike) -> Parsed:
     if not text.strip():
         raise FlexlibError(f"{path}: the file is empty")
     problem = "truncated or not a valid PDB or mmCIF file"
-    with blaming(path, problem, RuntimeError, ValueError, IndexError):
+    with wrap_errors(path, problem, RuntimeError, ValueError, IndexError):
         if mmcif := re.match(r"(\s*#.*\n)*\s*data_", text, re.IGNORECASE):
             structure = gemmi.make_structure_from_block(gemmi.cif.read_string(text)[0])
             models = len(structure)

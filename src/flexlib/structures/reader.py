@@ -9,11 +9,11 @@ from typing import Any
 import gemmi
 import numpy as np
 
-from flexlib.io.errors import FlexlibError, blaming
+from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import PathLike, read_text, stem
-from flexlib.io.ids import locate
+from flexlib.io.ids import resolve_source
 from flexlib.structures import parsing
-from flexlib.structures.chain import Chain, Structure, join, listing
+from flexlib.structures.chain import Chain, Structure, join, short_list
 from flexlib.structures.residues import CA, LETTERS, OXT, C, N, parent, slot
 
 _BONDED = 4.3  # Å between C-alpha atoms; stricter than a gap, since the file says they are apart
@@ -41,10 +41,10 @@ def read_structure(source: PathLike | Structure, bfactors: bool = False) -> Stru
     """
     if isinstance(source, Structure):
         return source
-    path = locate(source)
+    path = resolve_source(source)
     parsed, models, title, method, plddt = parsing.parse(read_text(path), source)
     chains, left_out = _chains(parsed[0], parsed, source)
-    notes = [f"left out {listing([f'{n} {name}' for name, n in left_out.items()])}"] * bool(
+    notes = [f"left out {short_list([f'{n} {name}' for name, n in left_out.items()])}"] * bool(
         left_out
     )
 
@@ -79,7 +79,7 @@ def _chains(
     model: gemmi.Model, parsed: gemmi.Structure, source: PathLike
 ) -> tuple[list[Chain], Counter[str]]:
     """A model's protein chains, and a count of the other residues by name."""
-    with blaming(source, "has unreadable atom records", RuntimeError, ValueError):
+    with wrap_errors(source, "has unreadable atom records", RuntimeError, ValueError):
         found, hetero, left_out = _amino_acids(model, parsed)
     if not len(found):
         raise FlexlibError(f"{source}: no protein found (no amino acid with a C-alpha atom)")

@@ -30,7 +30,7 @@ def align(first: str, second: str, gaps: Sequence[int] = ()) -> np.ndarray:
     return (filled.cumsum(axis=1) - 1)[:, filled.all(axis=0)]
 
 
-def match(ours: Chain, theirs: Chain, least_identity: float = 0.8) -> np.ndarray:
+def match_residues(ours: Chain, theirs: Chain, least_identity: float = 0.8) -> np.ndarray:
     """Rows that correspond by sequence, shape (2, matches). Numbering plays no part.
 
     Each chain of `ours` takes the unused chain of `theirs` with the most identical residues;
@@ -55,7 +55,9 @@ def match(ours: Chain, theirs: Chain, least_identity: float = 0.8) -> np.ndarray
     return np.concatenate(found, axis=1)
 
 
-def identities(queries: Sequence[str], targets: Sequence[str] | None = None) -> sparse.csr_array:
+def sequence_identities(
+    queries: Sequence[str], targets: Sequence[str] | None = None
+) -> sparse.csr_array:
     """Sequence identity of each related pair, shape (queries, targets).
 
     A pair is related if its local alignment (BLOSUM62, gaps 11 and 1) scores 60 or more and covers
@@ -83,6 +85,6 @@ def identities(queries: Sequence[str], targets: Sequence[str] | None = None) -> 
 HOMOLOGOUS = 0.30
 
 
-def clusters(identity: sparse.csr_array) -> np.ndarray:
+def homology_clusters(identity: sparse.csr_array) -> np.ndarray:
     """Homology groups: single linkage over related pairs that are 30% identical or more."""
     return csgraph.connected_components(identity >= HOMOLOGOUS, directed=False)[1]

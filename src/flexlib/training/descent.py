@@ -13,7 +13,14 @@ import numpy as np
 import optax
 
 from flexlib.corpora.corpus import Protein
-from flexlib.models.springs.forward import Array, Dropout, Weights, conclude, propose, shapes
+from flexlib.models.springs.forward import (
+    Array,
+    Dropout,
+    Weights,
+    predict_stiffness,
+    refine_rmsf,
+    shapes,
+)
 from flexlib.models.springs.graph import Graph, build_graph
 from flexlib.structures.chain import Chain
 from flexlib.structures.residues import OXYGEN
@@ -92,13 +99,15 @@ def _dropout(rate: float, seed: Array) -> Dropout:
 # The solver and its gradient are NumPy's, so a step is three compiled stages around them.
 @partial(jax.jit, static_argnums=0)
 def _before(dropout: float, weights: Weights, graph: Graph, seed: Array) -> Any:
-    return jax.vjp(lambda w: propose([w], graph, jnp, _dropout(dropout, seed)), weights)
+    return jax.vjp(lambda w: predict_stiffness([w], graph, jnp, _dropout(dropout, seed)), weights)
 
 
 @partial(jax.jit, static_argnums=0)
 def _after(recipe: Recipe, learned: Any, graph: Graph, targets: Array, seed: Array) -> Any:
     def loss(weights: Weights, states: Any, variance: Array) -> Array:
-        outputs = conclude([weights], graph, states, variance, jnp, _dropout(recipe.dropout, seed))
+        outputs = refine_rmsf(
+            [weights], graph, states, variance, jnp, _dropout(recipe.dropout, seed)
+        )
         return _loss(outputs[0], variance, targets, recipe)
 
     return jax.grad(loss, argnums=(0, 1, 2))(*learned)
@@ -137,7 +146,7 @@ def _initial(chain: Chain, recipe: Recipe, rng: np.random.Generator) -> Weights:
     return weights
 
 
-def descend(proteins: Sequence[Protein], recipe: Recipe) -> list[dict[str, np.ndarray]]:
+def fit_ensemble(proteins: Sequence[Protein], recipe: Recipe) -> list[dict[str, np.ndarray]]:
     """Fit each member on its own. Trained together they would lean on one another's springs."""
     # A long chain costs as much as many short ones, so it is visited less often.
     lengths = np.array([len(protein.chain) for protein in proteins])

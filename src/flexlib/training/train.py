@@ -14,15 +14,15 @@ from joblib import Parallel, delayed
 from flexlib import __version__
 from flexlib.corpora.corpus import Corpus, Protein, open_corpus
 from flexlib.corpora.curation import curate, folds, usable
-from flexlib.descriptors.registry import describe, matrix
+from flexlib.descriptors.registry import compute_features, feature_matrix
 from flexlib.descriptors.sets import SETS
-from flexlib.elastic.threads import threads_for
+from flexlib.elastic.threads import single_thread
 from flexlib.evaluation.metrics import score_each, summary
-from flexlib.io.errors import FlexlibError, blaming, log
+from flexlib.io.errors import FlexlibError, log, wrap_errors
 from flexlib.io.files import PathLike, check_output
 from flexlib.io.ids import cache_folder
 from flexlib.io.progress import progress
-from flexlib.models.intervals import bounds, calibrate
+from flexlib.models.intervals import calibrate, interval_bounds
 from flexlib.models.model import DEFAULT, KINDS, Model
 from flexlib.models.store import read_model, save_model
 from flexlib.models.svr import fit_svr
@@ -42,15 +42,20 @@ def _fit(proteins: Sequence[Protein], recipe: AnyRecipe) -> Model:
         "lengths": [min(lengths), max(lengths)],
     }
     if isinstance(recipe, Recipe):
-        with blaming("training the springs model", "needs the 'train' extra", ImportError):
-            from flexlib.training.descent import descend
-        with threads_for(0):
-            members = descend(proteins, recipe)
+        with wrap_errors("training the springs model", "needs the 'train' extra", ImportError):
+            from flexlib.training.descent import fit_ensemble
+        with single_thread():
+            members = fit_ensemble(proteins, recipe)
         return Model("springs", {f"member{i}": m for i, m in enumerate(members)}, card)
     machines = {}
     for number, able in (15, [p for p in proteins if p.chain.crystallographic]), (16, proteins):
         if len(able) >= len(proteins) / 4:  # a handful with B-factors would fit worse than none
-            x = np.vstack([matrix(describe(p.chain, SETS[number]), SETS[number]) for p in able])
+            x = np.vstack(
+                [
+                    feature_matrix(compute_features(p.chain, SETS[number]), SETS[number])
+                    for p in able
+                ]
+            )
             y = np.concatenate([p.rmsf for p in able])
             machines[f"set{number}"] = fit_svr(x, y, **asdict(recipe))
     return Model("flexpred", machines, card)
@@ -120,7 +125,7 @@ def held_out(split: Split, models: Sequence[Model]) -> pd.DataFrame:
         for p in split.inside(fold):
             bare = replace(p.chain, crystallographic=False)
             for chain in [p.chain, bare] if model.kind == "flexpred" else [p.chain]:
-                with threads_for(0):
+                with single_thread():
                     rmsf, doubt, part, _ = model.estimate(chain)
                 labels = {"id": p.id, "fold": fold, "part": part, "chosen": chain is p.chain}
                 frames.append(
@@ -132,7 +137,7 @@ def held_out(split: Split, models: Sequence[Model]) -> pd.DataFrame:
     for (fold_, part_), rows in table.groupby(["fold", "part"]):
         others = table[table["fold"] != fold_]
         alike = others[others["part"] == part_]
-        ends = bounds(
+        ends = interval_bounds(
             _calibration(alike if len(alike) else others), *rows[["rmsf", "doubt"]].to_numpy().T
         )
         table.loc[rows.index, ["low", "high"]] = ends.T
@@ -182,7 +187,7 @@ def train(
     """
     if model not in KINDS:
         raise FlexlibError(f"no kind of model {model!r}; there are {', '.join(KINDS)}")
-    with blaming(model, "has no such setting", TypeError):
+    with wrap_errors(model, "has no such setting", TypeError):
         recipe = (Recipe if model == "springs" else SvrRecipe)(**settings)
     corpus = open_corpus(corpus)
     if output is not None:

@@ -10,11 +10,11 @@ import numpy as np
 
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike
-from flexlib.io.tables import frame
+from flexlib.io.tables import to_dataframe
 from flexlib.structures.bodies import check_unit
 from flexlib.structures.chain import Chain, Profile
 from flexlib.structures.geometry import superpose
-from flexlib.structures.sequences import match
+from flexlib.structures.sequences import match_residues
 from flexlib.trajectories.runs import Run, open_run
 
 if TYPE_CHECKING:
@@ -34,19 +34,19 @@ def _fit(chunks: Iterable[np.ndarray], target: np.ndarray) -> tuple[np.ndarray, 
     return target + total / count, squares / count
 
 
-def about_reference(chunks: Iterable[np.ndarray], reference: np.ndarray) -> np.ndarray:
+def rmsf_from_reference(frames: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Eq. 2: RMS distance in Å from `reference` (n, 3), after fitting each frame onto it."""
-    return np.sqrt(_fit(chunks, reference)[1])
+    return np.sqrt(_fit([frames], reference)[1])
 
 
-def about_mean(chunks: Chunks) -> tuple[np.ndarray, np.ndarray]:
+def _settle_mean(chunks: Chunks) -> tuple[np.ndarray, np.ndarray]:
     """Eq. 1: RMS distance in Å from the mean structure, and that structure.
 
     The mean depends on the fit and the fit on the mean, so both are repeated until they settle.
     `chunks()` yields the frames, shape (f, n, 3), afresh for each round.
 
     >>> still = np.random.default_rng(0).normal(size=(1, 5, 3)).repeat(4, axis=0)
-    >>> about_mean(lambda: [still])[0].round(6)
+    >>> _settle_mean(lambda: [still])[0].round(6)
     array([0., 0., 0., 0., 0.])
     """
     mean = next(iter(chunks()))[0]
@@ -81,30 +81,36 @@ def spooled(run: Run) -> Iterator[Chunks]:
         yield replay
 
 
-def spread(frames: np.ndarray) -> np.ndarray:
+def rmsf_about_mean(frames: np.ndarray) -> np.ndarray:
     """Eq. 1 for frames in memory, shape (f, n, 3)."""
-    return about_mean(lambda: [frames])[0]
+    return _settle_mean(lambda: [frames])[0]
 
 
-def superposed(run: Run) -> np.ndarray:
+def superposed_frames(run: Run) -> np.ndarray:
     """All the frames of a run that fits in memory, fitted onto their mean, shape (f, n, 3)."""
     with spooled(run) as chunks:
-        return superpose(np.concatenate(list(chunks())), about_mean(chunks)[1])
+        return superpose(np.concatenate(list(chunks())), _settle_mean(chunks)[1])
 
 
-def measure(run: Run, reference: Chain | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Eq. 1 and Eq. 2 for each residue. Eq. 2 is NaN for those that the reference lacks."""
+def _from_reference(run: Run, chunks: Chunks, reference: Chain | None) -> np.ndarray:
     rows: np.ndarray | slice = slice(None)
     target = run.chain.ca
     if reference is not None:
-        rows, theirs = match(run.chain, reference)
+        rows, theirs = match_residues(run.chain, reference)
         if len(theirs) < 3:
             raise FlexlibError(f"{run.source}: the reference's sequence does not match this one")
         target = reference.ca[theirs]
     from_reference = np.full(len(run.chain), np.nan)
+    from_reference[rows] = np.sqrt(_fit((chunk[:, rows] for chunk in chunks()), target)[1])
+    return from_reference
+
+
+def run_rmsf(run: Run, definition: int = 1, reference: Chain | None = None) -> np.ndarray:
+    """Eq. 1 or Eq. 2 for each residue. Eq. 2 is NaN for those that the reference lacks."""
     with spooled(run) as chunks:
-        from_reference[rows] = about_reference((c[:, rows] for c in chunks()), target)
-        return about_mean(chunks)[0], from_reference
+        if definition == 1:
+            return _settle_mean(chunks)[0]
+        return _from_reference(run, chunks, reference)
 
 
 def as_paths(paths: PathLike | Sequence[PathLike] | None) -> list[PathLike]:
@@ -120,7 +126,9 @@ def measure_files(
     other = None if reference is None else open_run(reference).chain
     if other is not None:
         check_unit(other.ca, reference)
-    from_mean, from_reference = measure(run, other)
+    with spooled(run) as chunks:
+        from_reference = _from_reference(run, chunks, other)
+        from_mean = _settle_mean(chunks)[0]
     notes = list(run.notes)
     if (unmatched := np.isnan(from_reference)).any():
         notes.append(f"rmsf_ref is empty for {run.chain.spans(unmatched)}: not in the reference")
@@ -161,4 +169,4 @@ def rmsf(
     76
     """
     result = measure_files(topology, as_paths(trajectories), reference)
-    return frame(result.table, topology, result.notes)
+    return to_dataframe(result.table, topology, result.notes)

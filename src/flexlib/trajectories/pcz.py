@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flexlib.io.errors import FlexlibError, blaming
+from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import PathLike
 
 _HEADER = np.dtype(
@@ -43,7 +43,7 @@ class Pcz:
 
 def read_pcz(path: PathLike) -> Pcz:
     """Map a PCZ4 file, after checking that its size is what its header promises."""
-    with blaming(path, "cannot be read", OSError):
+    with wrap_errors(path, "cannot be read", OSError):
         size, start = Path(path).stat().st_size, np.fromfile(path, _HEADER, 1)
     if not len(start) or start["magic"][0] != b"PCZ4":
         raise FlexlibError(f"{path}: not a PCZ4 file")

@@ -9,7 +9,7 @@ import numpy as np
 
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike, stem, suffix
-from flexlib.io.ids import locate
+from flexlib.io.ids import resolve_source
 from flexlib.structures.bodies import check_unit
 from flexlib.structures.chain import Chain
 from flexlib.structures.reader import read_models
@@ -55,8 +55,8 @@ class Run:
 
 def open_run(topology: PathLike, trajectories: Sequence[PathLike] = ()) -> Run:
     """Open a topology with its trajectories, in turn, or a file that holds its own frames."""
-    path = locate(topology)
-    files = [locate(file) for file in trajectories] or [path]
+    path = resolve_source(topology)
+    files = [resolve_source(file) for file in trajectories] or [path]
     system = None if all(map(is_structure, [path, *files])) else read_topology(path)
     chain, box = (system.chain, system.box) if system else next(read_models(path))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from flexlib.io.errors import FlexlibError, blaming
+from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import PathLike, suffix
 from flexlib.structures.chain import Chain
 from flexlib.structures.geometry import norm
@@ -33,7 +33,7 @@ class Topology:
 @contextmanager
 def reading(path: PathLike) -> Iterator[None]:
     """Quieten MDAnalysis, whose parsers warn of much and fail with every kind of exception."""
-    with warnings.catch_warnings(), blaming(path, "truncated or cannot be read", Exception):
+    with warnings.catch_warnings(), wrap_errors(path, "truncated or cannot be read", Exception):
         warnings.simplefilter("ignore")
         yield
 

@@ -69,7 +69,7 @@ def _layers(
     return nodes, edges
 
 
-def propose(
+def predict_stiffness(
     members: Sequence[Weights], graph: Graph, xp: ModuleType = np, dropout: Dropout = lambda x: x
 ) -> tuple[Array, list[State]]:
     """Before the solver: the members agree on one set of springs, so that it runs once.
@@ -87,7 +87,7 @@ def propose(
     return graph.springs * xp.exp(learned), states
 
 
-def conclude(
+def refine_rmsf(
     members: Sequence[Weights],
     graph: Graph,
     states: Sequence[State],

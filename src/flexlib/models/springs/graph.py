@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from flexlib.elastic.solver import Network, levels
+from flexlib.elastic.solver import Network, breadth_first_levels
 from flexlib.structures.chain import Chain
-from flexlib.structures.geometry import along, close_pairs, dot, norm, torsion, unit
+from flexlib.structures.geometry import close_pairs, dot, norm, shift_along_chain, torsion, unit
 from flexlib.structures.residues import CA, CB, LETTERS, OXT, OXYGEN, C, N
 
 NEIGHBOURS = 20
@@ -32,7 +32,7 @@ class Graph(NamedTuple):
     springs: np.ndarray  # (n, k, 2) stiffness before learning: along the edge, in all directions
 
 
-class Frame(NamedTuple):
+class SpringTopology(NamedTuple):
     """Where the springs are. Two residues that list each other share one."""
 
     xyz: np.ndarray
@@ -65,7 +65,7 @@ class Frame(NamedTuple):
         return per_edge.reshape(len(self.xyz), -1, 2).astype(network.dtype)
 
 
-def build_graph(chain: Chain) -> tuple[Graph, Frame]:
+def build_graph(chain: Chain) -> tuple[Graph, SpringTopology]:
     """Describe one connected body."""
     n, ca = len(chain), chain.ca - chain.ca.mean(axis=0)
     rows = np.arange(n)
@@ -100,18 +100,18 @@ def build_graph(chain: Chain) -> tuple[Graph, Frame]:
     return Graph(*single), frame
 
 
-def _frame(ca: np.ndarray, neighbours: np.ndarray) -> Frame:
+def _frame(ca: np.ndarray, neighbours: np.ndarray) -> SpringTopology:
     n, rows = len(ca), np.arange(len(ca))[:, None]
     key = np.minimum(rows, neighbours) * n + np.maximum(rows, neighbours)
     key[neighbours == rows] = n * n  # the unused edges of a tiny body share one spare slot
     keys, pair_of_edge = np.unique(key.ravel(), return_inverse=True)
     pairs = np.stack(np.divmod(keys[keys < n * n], n), axis=1)
-    return Frame(ca, pairs, pair_of_edge, levels(n, pairs))
+    return SpringTopology(ca, pairs, pair_of_edge, breadth_first_levels(n, pairs))
 
 
 def _local_axes(ca: np.ndarray, linked: np.ndarray) -> np.ndarray:
     """Towards the side chain, along the chain and across it, shape (n, 3, 3); zero at ends."""
-    back, ahead = (unit(along(ca, linked, step) - ca) for step in (-1, 1))
+    back, ahead = (unit(shift_along_chain(ca, linked, step) - ca) for step in (-1, 1))
     outward, forward = -unit(back + ahead), unit(ahead - back)
     across = np.cross(outward, forward)
     return np.nan_to_num(np.stack([0.8 * outward - 0.6 * across, forward, across], axis=1))
@@ -216,7 +216,7 @@ def _packing(chain: Chain, ca: np.ndarray, side: np.ndarray, position: np.ndarra
 def _local_shape(chain: Chain) -> np.ndarray:
     """The bend and twist of the backbone, gaps, and which atoms the file has."""
     ca, linked, atoms = chain.ca, chain.linked, chain.atoms
-    near = {step: along(ca, linked, step) for step in (-4, -3, -2, -1, 1, 2, 3, 4)}
+    near = {step: shift_along_chain(ca, linked, step) for step in (-4, -3, -2, -1, 1, 2, 3, 4)}
     spans = [norm(near[step] - ca) / abs(step) - 2.5 for step in (-4, -3, -2, 2, 3, 4)]
     gap = np.zeros((len(ca), 2))
     gap[chain.gaps, 0] = gap[chain.gaps + 1, 1] = 2
@@ -225,8 +225,8 @@ def _local_shape(chain: Chain) -> np.ndarray:
         norm(near[1] - near[-1]) - 6,
         torsion(near[-2], near[-1], ca, near[1]),
         torsion(near[-1], ca, near[1], near[2]),
-        torsion(along(atoms[:, C], linked, -1), atoms[:, N], ca, atoms[:, C]),
-        torsion(atoms[:, N], ca, atoms[:, C], along(atoms[:, N], linked, 1)),
+        torsion(shift_along_chain(atoms[:, C], linked, -1), atoms[:, N], ca, atoms[:, C]),
+        torsion(atoms[:, N], ca, atoms[:, C], shift_along_chain(atoms[:, N], linked, 1)),
         gap,
         chain.present[:, OXYGEN],
         chain.complete,
