@@ -1,10 +1,11 @@
 """The clean chain type that everything downstream works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import gemmi
 import numpy as np
 
 from flexlib.io.errors import FlexlibError
@@ -135,7 +136,7 @@ class Chain:
         return dict(zip(KEYS, columns, strict=True))
 
 
-_PER_RESIDUE = [field.name for field in fields(Chain) if field.name != "crystallographic"]
+_PER_RESIDUE = [entry.name for entry in fields(Chain) if entry.name != "crystallographic"]
 
 
 def short_list(items: Sequence[str], most: int = 8) -> str:
@@ -176,6 +177,10 @@ class Structure:
         How many models the file has.
     notes
         What the reader left out or found odd.
+    parsed
+        gemmi's view of the whole file, partners and header included; None if there was no file.
+    text
+        The file itself, for the records that gemmi does not keep.
     """
 
     name: str
@@ -186,6 +191,8 @@ class Structure:
     bcolumn: str = "unknown"
     models: int = 1
     notes: tuple[str, ...] = ()
+    parsed: gemmi.Structure | None = field(default=None, repr=False)
+    text: str = field(default="", repr=False)
 
     def select(self, chain: str | None) -> list[Chain]:
         """The chains named in a comma-separated list, in file order; all of them for None."""

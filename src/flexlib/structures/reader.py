@@ -42,7 +42,8 @@ def read_structure(source: PathLike | Structure, bfactors: bool = False) -> Stru
     if isinstance(source, Structure):
         return source
     path = resolve_source(source)
-    parsed, models, title, method, plddt = parsing.parse(read_text(path), source)
+    text = read_text(path)
+    parsed, models, title, method, plddt = parsing.parse(text, source)
     chains, left_out = _chains(parsed[0], parsed, source)
     notes = [f"left out {short_list([f'{n} {name}' for name, n in left_out.items()])}"] * bool(
         left_out
@@ -57,7 +58,16 @@ def read_structure(source: PathLike | Structure, bfactors: bool = False) -> Stru
         why = "pLDDT" if plddt else "from NMR" if "NMR" in method else "zero or constant"
         notes.append(f"the B column is {why}, so it is not used as B-factors")
     return Structure(
-        stem(path), str(source), tuple(chains), title, method, holds, models, tuple(notes)
+        stem(path),
+        str(source),
+        tuple(chains),
+        title,
+        method,
+        holds,
+        models,
+        tuple(notes),
+        parsed,
+        text,
     )
 
 
