@@ -112,7 +112,7 @@ def test_a_corpus_from_a_table_resumes_and_lists_failures(tmp_path, save, monkey
     np.testing.assert_allclose(protein.rmsf, expected, atol=0.001)
     assert protein.chain.crystallographic
 
-    monkeypatch.setattr("flexlib.corpora.sources.measure", None)
+    monkeypatch.setattr("flexlib.corpora.sources.run_rmsf", None)
     assert flexlib.corpus(table, folder, definition=2).proteins.index.tolist() == ["1e10"]
     for cause, target in ("another source or definition", folder), ("not empty", tmp_path):
         with pytest.raises(FlexlibError, match=cause):

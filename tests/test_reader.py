@@ -274,7 +274,7 @@ def test_damaged_files_give_a_result_or_a_clear_error(tmp_path_factory, text, wh
 
 def test_every_real_structure(data):
     residues = {"1a1x": 106, "1d3z": 76, "1vcc_old_layout": 77, "4ake": 428, "7dde": 6300}
-    for path in (data / "structures").iterdir():
+    for path in (data / "structures").glob("*.gz"):
         for model in "springs", "flexpred":
             table = predict(path, model=model)
             assert len(table) == residues.get(table.structure[0], len(table))
