@@ -28,6 +28,8 @@ parts:
       - file: book/manual/trajectories
       - file: book/manual/reports
       - file: book/manual/corpora
+      - file: book/manual/training
+      - file: book/manual/study
       - file: book/manual/model_card
       - file: book/manual/speed
       - file: book/manual/api
