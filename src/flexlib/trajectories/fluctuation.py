@@ -113,6 +113,21 @@ def run_rmsf(run: Run, definition: int = 1, reference: Chain | None = None) -> n
         return _from_reference(run, chunks, reference)
 
 
+def average_replicas(profiles: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of each residue's RMSF over replicas, and its sample standard deviation.
+
+    The deviation of a single replica is NaN.
+
+    >>> average_replicas([np.array([1.0, 2.0]), np.array([3.0, 2.0])])
+    (array([2., 2.]), array([1.41421356, 0.        ]))
+    """
+    values = np.array(list(profiles), float)
+    mean = values.mean(axis=0)
+    if len(values) == 1:
+        return mean, np.full_like(mean, np.nan)
+    return mean, values.std(axis=0, ddof=1)
+
+
 def as_paths(paths: PathLike | Sequence[PathLike] | None) -> list[PathLike]:
     """One path, several or none, as a list."""
     return [] if not paths else [paths] if isinstance(paths, str | os.PathLike) else list(paths)
