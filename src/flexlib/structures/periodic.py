@@ -69,3 +69,8 @@ def make_whole(chain: Chain, box: np.ndarray) -> Chain:
     offsets = np.nan_to_num(chain.atoms - chain.ca[:, None])
     chain = replace(chain, atoms=chain.atoms - jumps(offsets, box))
     return chain.at(Unwrapper(chain.ca, box)(chain.ca[None], box[None])[0])
+
+
+def unwrap(frames: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Whole copies of C-alpha `frames` (f, n, 3), given their box vectors (f, 3, 3)."""
+    return Unwrapper(frames[0], boxes[0])(frames, boxes)
