@@ -10,6 +10,7 @@ from flexlib.io.tables import concat_tables, to_dataframe
 from flexlib.models.intervals import interval_bounds
 from flexlib.models.model import DEFAULT, Model
 from flexlib.models.store import load_model
+from flexlib.prediction.options import Options
 from flexlib.structures.bodies import connected_parts, select_chains
 from flexlib.structures.chain import Chain, Profile, Structure, join, short_list
 from flexlib.structures.geometry import close_pairs
@@ -86,6 +87,11 @@ def predict_structure(
         tables.append(body.keys(structure.name) | columns)
         notes += remarks + applicability_notes(body, structure, model)
     return Profile(join(chosen), concat_tables(tables), list(dict.fromkeys(notes)))
+
+
+def predict_profile(structure: Structure, model: Model, options: Options) -> Profile:
+    """:func:`predict` for what has been read already, with neither pandas nor logging."""
+    return predict_structure(structure, options.chain, model, options.together)
 
 
 def predict(
