@@ -1,12 +1,26 @@
 """The scoring protocol: score each protein, then average, with intervals over proteins."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 
+SIGNIFICANT = 0.05  # the paper's threshold on a protein's p-value
+RESAMPLES = 9999
+_FEWEST_RESIDUES = 3  # any two points lie on a line
 _MOMENTS = ["mean_true", "mean_predicted", "sd_true", "sd_predicted"]
+_MEASURES = ["r", "p", "spearman", "rms", "mae", *_MOMENTS]
+
+
+class Interval(NamedTuple):
+    """A mean over proteins, and the ends of its 95% confidence interval."""
+
+    mean: float
+    low: float
+    high: float
 
 
 def score(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -16,71 +30,107 @@ def score(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     1.0
     """
     known = np.isfinite(truth) & np.isfinite(predicted)
-    x, y = truth[known].astype(float), predicted[known].astype(float)
-    if len(x) < 3:
-        return dict.fromkeys(["r", "p", "spearman", "rms", "mae", *_MOMENTS], np.nan) | {
-            "n": len(x)
-        }
-    r = spearman = 0.0  # a constant tells nothing
-    if np.ptp(x) and np.ptp(y):
-        r, spearman = np.corrcoef(x, y)[0, 1], np.corrcoef(stats.rankdata([x, y], axis=1))[0, 1]
-    half = len(x) / 2 - 1
-    values = {
+    truth, predicted = truth[known].astype(float), predicted[known].astype(float)
+    if len(truth) < _FEWEST_RESIDUES:
+        return dict.fromkeys(_MEASURES, np.nan) | {"n": len(truth)}
+
+    if np.ptp(truth) > 0 and np.ptp(predicted) > 0:
+        r, p = stats.pearsonr(truth, predicted)
+        spearman = stats.spearmanr(truth, predicted).statistic
+    else:  # a flat profile tells nothing, and must count against the method that gave it
+        r, p, spearman = 0.0, 1.0, 0.0
+    error = predicted - truth
+    measures = {
         "r": r,
-        "p": 2 * stats.beta.sf((1 + abs(r)) / 2, half, half),
+        "p": p,
         "spearman": spearman,
-        "rms": np.sqrt(np.mean((x - y) ** 2)),
-        "mae": np.mean(np.abs(x - y)),
-        **dict(zip(_MOMENTS, (x.mean(), y.mean(), x.std(), y.std()), strict=True)),
+        "rms": np.sqrt(np.mean(error**2)),
+        "mae": np.mean(np.abs(error)),
+        "mean_true": truth.mean(),
+        "mean_predicted": predicted.mean(),
+        "sd_true": truth.std(),
+        "sd_predicted": predicted.std(),
     }
-    return {name: float(value) for name, value in values.items()} | {"n": len(x)}
+    return {name: float(value) for name, value in measures.items()} | {"n": len(truth)}
 
 
 def score_each(
     truth: Mapping[str, np.ndarray], predicted: Mapping[str, np.ndarray], **labels: object
 ) -> pd.DataFrame:
-    """A row per predicted protein."""
+    """A row per predicted protein: the `labels`, its id and its :func:`score`."""
     rows = [labels | {"id": name} | score(truth[name], predicted[name]) for name in predicted]
     return pd.DataFrame(rows)
 
 
-def interval(values: np.ndarray | pd.Series) -> tuple[float, float, float]:
-    """The mean over proteins and its 95% bootstrap interval."""
-    x = np.asarray(values, float)
-    x = x[np.isfinite(x)]
-    if not len(x):
-        return np.nan, np.nan, np.nan
-    means = np.random.default_rng(0).choice(x, (2000, len(x))).mean(axis=1)
-    return float(x.mean()), float(np.quantile(means, 0.025)), float(np.quantile(means, 0.975))
+def coverage(truth: ArrayLike, low: ArrayLike, high: ArrayLike) -> float:
+    """The share of the known values that lie inside their prediction intervals.
+
+    >>> coverage([1.0, 5.0, np.nan], low=[0, 0, 0], high=[2, 2, 2])
+    0.5
+    """
+    truth, low, high = np.asarray(truth), np.asarray(low), np.asarray(high)
+    known = np.isfinite(truth)
+    inside = (low <= truth) & (truth <= high)
+    return float(inside[known].mean()) if known.any() else np.nan
 
 
-def paired(
+def interval(values: ArrayLike) -> Interval:
+    """The mean over proteins and its 95% percentile bootstrap interval. NaN is left out.
+
+    The same values give the same interval, in any order. One value has no interval.
+    """
+    sample = np.asarray(values, float)
+    sample = np.sort(sample[np.isfinite(sample)])
+    if len(sample) < 2:
+        return Interval(float(sample[0]) if len(sample) else np.nan, np.nan, np.nan)
+    low, high = stats.bootstrap(
+        [sample], np.mean, n_resamples=RESAMPLES, batch=1000, method="percentile", rng=0
+    ).confidence_interval
+    return Interval(float(sample.mean()), float(low), float(high))
+
+
+def paired_difference(
     scores: pd.DataFrame, by: str, first: object, second: object, measure: str = "r"
-) -> tuple[float, float, float]:
-    """`first` minus `second`, protein by protein, with its interval."""
-    wide = scores.pivot(index="id", columns=by, values=measure).reindex(columns=[first, second])
-    return interval(wide.iloc[:, 0] - wide.iloc[:, 1])
+) -> Interval:
+    """The `measure` of `first` minus that of `second`, over the proteins that have both.
+
+    `scores` has a row per protein and method, and its column `by` names the method.
+    """
+    by_method = scores.pivot(index="id", columns=by, values=measure)
+    both = by_method.reindex(columns=[first, second])
+    return interval(both.iloc[:, 0] - both.iloc[:, 1])
+
+
+paired = paired_difference
 
 
 def pooled_r(scores: pd.DataFrame) -> float:
-    """Pearson's r over all residues at once, from each protein's moments."""
+    """Pearson's r over all residues at once, from each protein's means and deviations."""
     scores = scores.dropna(subset="r")
     weight = scores["n"] / scores["n"].sum()
-    x, y, sx, sy = (scores[name] for name in _MOMENTS)
-    x, y = x - weight @ x, y - weight @ y
-    spread = (weight @ (sx**2 + x**2)) * (weight @ (sy**2 + y**2))
-    return float(weight @ (scores["r"] * sx * sy + x * y) / np.sqrt(spread))
+    offset_true = scores["mean_true"] - weight @ scores["mean_true"]
+    offset_predicted = scores["mean_predicted"] - weight @ scores["mean_predicted"]
+    # Each pooled moment is the one within the proteins plus the one between them.
+    variance_true = weight @ (scores["sd_true"] ** 2 + offset_true**2)
+    variance_predicted = weight @ (scores["sd_predicted"] ** 2 + offset_predicted**2)
+    within = scores["r"] * scores["sd_true"] * scores["sd_predicted"]
+    covariance = weight @ (within + offset_true * offset_predicted)
+    return float(covariance / np.sqrt(variance_true * variance_predicted))
 
 
 def summary(scores: pd.DataFrame) -> dict[str, float]:
     """The protocol's figures for one method; NaN for those whose columns `scores` lacks."""
-    scores = scores.reindex(columns=["r", "p", "spearman", "rms", "mae", "n", *_MOMENTS])
-    figures = {"proteins": scores["r"].count()}
-    for measure in "r", "rms":
-        names = measure, f"{measure}_low", f"{measure}_high"
-        figures |= dict(zip(names, interval(scores[measure]), strict=True))
-    significant = scores["r"][scores["p"] < 0.05]
-    return figures | {
+    scores = scores.reindex(columns=[*_MEASURES, "n"])
+    r, rms = interval(scores["r"]), interval(scores["rms"])
+    significant = scores["r"][scores["p"] < SIGNIFICANT]
+    return {
+        "proteins": scores["r"].count(),
+        "r": r.mean,
+        "r_low": r.low,
+        "r_high": r.high,
+        "rms": rms.mean,
+        "rms_low": rms.low,
+        "rms_high": rms.high,
         "median_r": scores["r"].median(),
         "spearman": scores["spearman"].mean(),
         "mae": scores["mae"].mean(),
