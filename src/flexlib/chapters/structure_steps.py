@@ -9,7 +9,6 @@ from flexlib.descriptors.registry import compute_features, feature
 from flexlib.elastic.classic import gnm
 from flexlib.elastic.threads import single_thread
 from flexlib.evaluation.metrics import score_each
-from flexlib.structures.sequences import sequence_identities
 
 SCAN = range(6, 31, 2)
 GNM_CUTOFFS = (7, 10, 13, 16, 20, None)
@@ -18,10 +17,10 @@ GNM_CUTOFFS = (7, 10, 13, 16, 20, None)
 def curation(inputs: Inputs) -> Tables:
     """Every protein with its fate, and its identity to its closest relative."""
     table = curate(inputs.md)
-    identity = sequence_identities(table["sequence"].tolist())
     sound = table.index[table["resolved"] > 0]
-    proteins = table.drop(columns=["sequence", "name", "resolution", "models", "origin"]).assign(
-        nearest=(identity + identity.T).max(axis=1).toarray(),
+    proteins = table.drop(
+        columns=["sequence", "name", "resolution", "models", "origin", "listed_cluster"]
+    ).assign(
         mean_rmsf=pd.Series(
             {name: np.nanmean(v) for name, v in inputs.truth(table.loc[sound]).items()}
         ),
