@@ -32,6 +32,9 @@ def test_values_join_on_position_and_each_exclusion_has_its_reason(toy, tmp_path
     corpus = open_corpus(folder)
     np.testing.assert_array_equal(corpus.protein("1e10").rmsf, whole.rmsf[5:])
     assert whole.rmsf.argmax() >= 73
+    cut = corpus.protein("1e10")
+    assert cut.sequence == whole.chain.sequence and cut.places.tolist() == list(range(5, 76))
+    np.testing.assert_array_equal(cut.whole_rmsf, whole.rmsf)
     table = curate(corpus)
     assert table.excluded.tolist() == ["", UNRESOLVED, CULLED, UNREADABLE, "", ""]
     assert table.cluster["1e10"] == table.cluster["p2"] != table.cluster["p4"]

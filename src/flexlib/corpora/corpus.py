@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from flexlib.corpora.protein import Protein
 from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import PathLike, read_text
 from flexlib.io.tables import read_sheet
 from flexlib.structures.bodies import check_geometry
 from flexlib.structures.chain import Chain, join
 from flexlib.structures.reader import read_structure
+from flexlib.structures.residues import LETTERS
 from flexlib.trajectories.fluctuation import run_rmsf
 from flexlib.trajectories.runs import open_run
 
@@ -32,16 +34,6 @@ _DEFAULTS = {
     "cluster": "",
 }
 _NUMBERS = ["resolution", "models"]
-
-
-@dataclass(frozen=True, eq=False)
-class Protein:
-    """A chain, and the RMSF in Å of each of its residues (NaN where none is known)."""
-
-    id: str
-    chain: Chain
-    rmsf: np.ndarray
-    length: int  # residues simulated, resolved or not
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,15 +82,21 @@ class Corpus:
         if protein not in self.proteins.index:
             raise FlexlibError(f"{self.path}: no protein {protein!r} in this corpus")
         if protein not in self._read:
-            path, trusted = self.structure(protein), self.proteins["bfactors"][protein] != "none"
-            chain = join(read_structure(path, bfactors=bool(trusted)).chains)
-            check_geometry(chain, str(path))
-            if self.ensembles:
-                rmsf, length = run_rmsf(open_run(path)), len(chain)
-            else:
-                rmsf, length = self.simulated(protein, chain), len(self.residues[protein])
-            self._read[protein] = Protein(protein, chain, rmsf, length)
+            self._read[protein] = self._read_protein(protein)
         return self._read[protein]
+
+    def _read_protein(self, protein: str) -> Protein:
+        path = self.structure(protein)
+        has_bfactors = bool(self.proteins["bfactors"][protein] != "none")
+        chain = join(read_structure(path, bfactors=has_bfactors).chains)
+        check_geometry(chain, str(path))
+        if self.ensembles:
+            rmsf = run_rmsf(open_run(path))
+            return Protein(protein, chain, rmsf, chain.sequence, rmsf, np.arange(len(chain)))
+        rmsf = self.simulated(protein, chain)
+        rows = self.residues[protein].sort_index()
+        places = rows.index.get_indexer(chain.resnum)
+        return Protein(protein, chain, rmsf, "".join(rows["aa"]), rows["rmsf"].to_numpy(), places)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -110,13 +108,15 @@ class Corpus:
 
 
 def read_residues(path: Path, values: list[str]) -> dict[str, pd.DataFrame]:
-    """A per-residue table as one frame per protein, indexed by position."""
+    """A per-residue table as one frame per protein, indexed by position, with `aa`."""
     types: dict[Any, Any] = {"id": str, "position": int} | dict.fromkeys(values, float)
     with wrap_errors(
         path, f"needs the columns {', '.join(types)}", ValueError, KeyError, OverflowError
     ):
         text = io.StringIO(read_text(path))
-        table = pd.read_csv(text, sep="\t", dtype=types, quoting=csv.QUOTE_NONE)[list(types)]
+        table = pd.read_csv(text, sep="\t", dtype=types | {"aa": str}, quoting=csv.QUOTE_NONE)
+        letters = table["aa"].str.upper() if "aa" in table else pd.Series("", table.index)
+        table = table[list(types)].assign(aa=letters.where(letters.isin(list(LETTERS)), "X"))
     rmsf = table.get("rmsf", 0)  # a peer's predictions may be negative, and are taken as they are
     bad = table.duplicated(["id", "position"]) | (rmsf < 0) | (rmsf > 1e3)
     if bad.any():
