@@ -13,7 +13,7 @@ SCRIPTS = {
     "@jupyter-widgets/html-manager@1.0.15": "dist/embed-amd.js",
     "mathjax@3.2.2": "es5/tex-svg-full.js",
 }
-BUNDLED = ["data/ubiquitin", "data/lists", "notebooks/your_protein.ipynb"]
+BUNDLED = ["data/ubiquitin", "data/protease", "data/lists", "notebooks/your_protein.ipynb"]
 
 
 def gather(package: str, member: str, target: Path) -> None:

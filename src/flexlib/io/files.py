@@ -13,6 +13,7 @@ from flexlib.io.errors import FlexlibError, wrap_errors
 
 PathLike = str | os.PathLike[str]
 MAX_TEXT = 300_000_000
+EXAMPLE_FOLDERS = ("ubiquitin", "protease")
 
 # A wheel carries the example and the report; a checkout has them at its top level.
 _PACKAGE = Path(__file__).parents[1]
@@ -20,11 +21,21 @@ BUNDLE = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.par
 
 
 def example(name: str = "1ubi.pdb") -> Path:
-    """Path of a file of the embedded ubiquitin example.
+    """Path of an embedded example file.
 
-    The files are ``1ubi.pdb`` (crystal), ``2k39_ca.pdb.gz`` (NMR), ``md.pdb`` and ``md.xtc`` (MD).
+    Ubiquitin has ``1ubi.pdb`` (crystal), ``2k39_ca.pdb.gz`` (NMR), and ``md.pdb`` with ``md.xtc``
+    (MD). HIV-1 protease has ``1hvr.pdb`` (crystal), ``dimer_ca.pdb`` with ``dimer.xtc``, and
+    ``monomer_ca.pdb`` with ``monomer.xtc``.
     """
-    return BUNDLE / "data" / "ubiquitin" / name
+    examples = {
+        path.name: path
+        for folder in EXAMPLE_FOLDERS
+        for path in sorted((BUNDLE / "data" / folder).iterdir())
+        if path.suffix != ".md"
+    }
+    if name not in examples:
+        raise FlexlibError(f"no example {name!r}; there are {', '.join(examples)}")
+    return examples[name]
 
 
 def is_gzip(path: PathLike) -> bool:
