@@ -25,5 +25,5 @@ def features(
     check_table_output(output, [structure])
     read = flexlib.read_structure(structure, bfactors)
     result = describe_structure(read, chain, cutoff or (), together)
-    write_output(result.table, result.chain, column, output)
+    write_output(result.table, result.chain, column, output, read)
     log_notes(read.source, result.notes)

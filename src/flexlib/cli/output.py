@@ -4,32 +4,31 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flexlib.io.errors import FlexlibError
-from flexlib.io.files import check_output
-
 if TYPE_CHECKING:
     from flexlib.io.tables import Columns
-    from flexlib.structures.chain import Chain
+    from flexlib.structures.chain import Chain, Structure
 
 
 def check_table_output(output: Path | None, inputs: Iterable[object]) -> None:
-    from flexlib.io.tables import TABLE_SUFFIXES, check_suffix
-    from flexlib.structures.writer import STRUCTURE_SUFFIXES
+    """Refuse an output that could not, or must not, be written."""
+    from flexlib.structures.output import check_output_name
 
-    if output:
-        check_suffix(output, TABLE_SUFFIXES + STRUCTURE_SUFFIXES)
-        check_output(output, inputs)
+    check_output_name(output, inputs)
 
 
-def write_output(table: "Columns", chain: "Chain", column: str, output: Path | None) -> None:
-    from flexlib.io.tables import print_table, write_tables
-    from flexlib.structures.writer import is_structure, write_structure
+def write_output(
+    table: "Columns",
+    chain: "Chain",
+    column: str,
+    output: Path | None,
+    source: "Structure | None" = None,
+) -> None:
+    """Print the table, or write it to `output` and log what that took."""
+    from flexlib.io.tables import log_notes, print_table
+    from flexlib.structures.chain import Profile
+    from flexlib.structures.output import write_profile
 
     if output is None:
         print_table(table)
-    elif not is_structure(output):
-        write_tables([table], output)
-    elif column not in table or table[column].dtype.kind not in "if":
-        raise FlexlibError(f"{output}: name a numeric feature for the B column with --column")
     else:
-        write_structure(chain, table[column], output)
+        log_notes(output, write_profile(Profile(chain, table, []), output, column, source))

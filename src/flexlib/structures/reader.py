@@ -19,8 +19,12 @@ from flexlib.structures.residues import CA, LETTERS, OXT, C, N, parent, slot
 _BONDED = 4.3  # Å between C-alpha atoms; stricter than a gap, since the file says they are apart
 _WATERS = {"HOH", "WAT", "SOL", "DOD", "TIP", "TIP3"}
 
+Readable = PathLike | Structure
 
-def read_structure(source: PathLike | Structure, bfactors: bool = False) -> Structure:
+
+def read_structure(
+    source: Readable, bfactors: bool = False, plddt: bool | None = None
+) -> Structure:
     """Read the protein chains of a file's first model.
 
     Hydrogens, water, ligands and nucleic acids are dropped. The first conformer listed is kept,
@@ -43,7 +47,8 @@ def read_structure(source: PathLike | Structure, bfactors: bool = False) -> Stru
         return source
     path = resolve_source(source)
     text = read_text(path)
-    parsed, models, title, method, plddt = parsing.parse(text, source)
+    parsed, models, title, method, stated = parsing.parse(text, source)
+    plddt = stated if plddt is None else plddt
     chains, left_out = _chains(parsed[0], parsed, source)
     notes = [f"left out {short_list([f'{n} {name}' for name, n in left_out.items()])}"] * bool(
         left_out

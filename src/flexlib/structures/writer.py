@@ -7,7 +7,7 @@ import numpy as np
 
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike, suffix, write_text
-from flexlib.structures.chain import Chain
+from flexlib.structures.chain import Chain, Structure
 from flexlib.structures.residues import ATOM_NAMES
 
 STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif")
@@ -74,9 +74,21 @@ def structure_text(models: Sequence[Chain], values: np.ndarray, mmcif: bool = Fa
     return structure.make_mmcif_document(groups).as_string()
 
 
-def write_structure(chain: Chain, values: np.ndarray, path: PathLike) -> None:
-    """Write PDB or mmCIF, by suffix."""
+def write_models(
+    models: Sequence[Chain],
+    values: np.ndarray,
+    path: PathLike,
+    column: str = "rmsf",
+    source: Structure | None = None,
+) -> list[str]:
+    """Write PDB or mmCIF, by suffix. Returns notes for the user."""
     mmcif = "cif" in suffix(path)
-    if not mmcif and not fits_pdb(chain):
+    if not mmcif and not all(map(fits_pdb, models)):
         raise FlexlibError(f"{path}: these chain ids or numbers do not fit PDB format; write .cif")
-    write_text(path, structure_text([chain], values, mmcif))
+    write_text(path, structure_text(models, values, mmcif))
+    return []
+
+
+def write_structure(chain: Chain, values: np.ndarray, path: PathLike) -> None:
+    """Write one model."""
+    write_models([chain], values, path)
