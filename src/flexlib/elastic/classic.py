@@ -9,6 +9,9 @@ from scipy.spatial.distance import cdist
 from flexlib.elastic.solver import Network, breadth_first_levels
 from flexlib.structures.geometry import close_pairs, unit
 
+STIFFNESS = 30.0  # arbitrary; this large, the solver's faint ground does not show
+_LEAST_SQUARED_DISTANCE = 1e-4  # Å²; atoms that coincide would get an infinite spring
+
 
 def kirchhoff(xyz: np.ndarray, cutoff: float | None = None) -> np.ndarray:
     """The Kirchhoff matrix: unit springs within `cutoff` Å (Eq. 4), or r⁻² for all pairs (Eq. 5).
@@ -18,10 +21,11 @@ def kirchhoff(xyz: np.ndarray, cutoff: float | None = None) -> np.ndarray:
     >>> kirchhoff(np.array([[0.0, 0, 0], [4, 0, 0], [8, 0, 0]]), cutoff=5)[1]
     array([-1.,  2., -1.])
     """
-    matrix = cdist(xyz, xyz, "sqeuclidean")
+    matrix = cdist(xyz, xyz, "sqeuclidean")  # changed in place, since it may take gigabytes
     np.fill_diagonal(matrix, np.inf)
     if cutoff is None:
-        np.divide(-1, np.maximum(matrix, 1e-4, out=matrix), out=matrix)
+        np.maximum(matrix, _LEAST_SQUARED_DISTANCE, out=matrix)
+        np.divide(-1, matrix, out=matrix)
     else:
         np.multiply(matrix <= cutoff**2, -1.0, out=matrix)
     np.fill_diagonal(matrix, -matrix.sum(axis=1))
@@ -38,8 +42,10 @@ def gnm(xyz: np.ndarray, cutoff: float | None = None) -> np.ndarray:
     >>> gnm(np.array([[0.0, 0, 0], [4, 0, 0], [8, 0, 0]]), cutoff=5).round(3)
     array([0.556, 0.222, 0.556])
     """
-    matrix, n = kirchhoff(xyz, cutoff), len(xyz)
-    if not matrix.diagonal(1).all():  # unbroken chains need no search
+    n = len(xyz)
+    matrix = kirchhoff(xyz, cutoff)
+    unbroken = matrix.diagonal(1).all()  # each residue is tied to the next
+    if not unbroken:
         count, piece = csgraph.connected_components(sparse.csr_array(matrix != 0), directed=False)
         if count > 1:
             profile = np.empty(n)
@@ -54,24 +60,17 @@ def gnm(xyz: np.ndarray, cutoff: float | None = None) -> np.ndarray:
 
 def gnm_network(xyz: np.ndarray, cutoff: float = 10.0) -> Network:
     """The Gaussian network with a cutoff, for its correlations."""
-    return _uniform(xyz, cutoff, 1)
+    return _uniform_network(xyz, cutoff, dims=1)
 
 
 def anm(xyz: np.ndarray, cutoff: float = 15.0) -> Network:
     """The anisotropic network: equal springs, which resist only stretching, within `cutoff` Å."""
-    return _uniform(xyz, cutoff, 3)
+    return _uniform_network(xyz, cutoff, dims=3)
 
 
-STIFFNESS = 30.0  # arbitrary; this large, the solver's faint ground does not show
-
-
-def _uniform(xyz: np.ndarray, cutoff: float, dims: int) -> Network:
+def _uniform_network(xyz: np.ndarray, cutoff: float, dims: int) -> Network:
     i, j, _ = close_pairs(xyz, cutoff)
     axis = unit(xyz[i] - xyz[j]) if dims == 3 else np.ones((len(i), 1))
     pairs = np.stack([i, j], axis=1)
-    return Network(
-        xyz,
-        pairs,
-        STIFFNESS * axis[:, :, None] * axis[:, None],
-        breadth_first_levels(len(xyz), pairs),
-    )
+    springs = STIFFNESS * axis[:, :, None] * axis[:, None]
+    return Network(xyz, pairs, springs, breadth_first_levels(len(xyz), pairs))
