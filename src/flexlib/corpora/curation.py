@@ -10,6 +10,8 @@ from scipy import sparse
 
 from flexlib.corpora.corpus import Corpus
 from flexlib.io.errors import FlexlibError, one_line
+from flexlib.io.files import BUNDLE
+from flexlib.io.tables import read_sheet
 from flexlib.structures.chain import MIN_RESIDUES, Chain
 from flexlib.structures.residues import OXYGEN
 from flexlib.structures.sequences import HOMOLOGOUS, homology_clusters, sequence_identities
@@ -121,14 +123,31 @@ def curate(corpus: Corpus, resolved: float = RESOLVED) -> pd.DataFrame:
     return table
 
 
+def scored_proteins() -> pd.DataFrame:
+    """The `corpus`, `id` and `cluster` of the proteins on which the shipped models are scored."""
+    return read_sheet(BUNDLE / "data/lists/scored.tsv", ["corpus", "id", "cluster"])
+
+
+def _related_to_scored(table: pd.DataFrame) -> pd.Series:
+    """Which rows are ATLAS chains in the cluster of a scored protein.
+
+    Both id and cluster must be ATLAS's, since another corpus numbers its clusters in its own way.
+    """
+    atlas = read_sheet(BUNDLE / "data/lists/atlas.tsv", ["id", "cluster"]).set_index("id")
+    is_atlas = table["listed_cluster"] == atlas["cluster"].reindex(table.index)
+    return is_atlas & table["listed_cluster"].isin(scored_proteins()["cluster"])
+
+
 def usable(table: pd.DataFrame, resolved: float = RESOLVED) -> pd.DataFrame:
     """The rows of `curate` that models train on: sound, not held out, redundant or not.
 
-    `resolved` is the share of its residues that a chain needs. The clusters do not depend on it.
+    Held out are the test chains, and the relatives in ATLAS of the scored proteins. `resolved` is
+    the share of its residues that a chain needs. The clusters do not depend on it.
     """
     sound = table["excluded"].isin(["", CULLED, UNRESOLVED])
     complete_enough = table["resolved"] >= resolved * table["length"]
-    return table[sound & complete_enough & (table["split"] != "test")]
+    held_out = (table["split"] == "test") | _related_to_scored(table)
+    return table[sound & complete_enough & ~held_out]
 
 
 def homologues(
