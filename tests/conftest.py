@@ -37,3 +37,28 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty folder that ``~`` stands for, apart from the working folder."""
+    folder = tmp_path / "home"
+    folder.mkdir()
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(folder))
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+@pytest.fixture
+def link():
+    """Make a symbolic link, or skip where Windows does not allow it."""
+
+    def make(path, target):
+        try:
+            path.symlink_to(target, target_is_directory=target.is_dir())
+        except OSError:
+            pytest.skip("this account may not make symbolic links")
+        return path
+
+    return make

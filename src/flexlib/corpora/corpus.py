@@ -14,7 +14,7 @@ import pandas as pd
 
 from flexlib.corpora.protein import Protein
 from flexlib.io.errors import FlexlibError, wrap_errors
-from flexlib.io.files import PathLike, read_text
+from flexlib.io.files import PathLike, as_path, read_text
 from flexlib.io.tables import read_sheet
 from flexlib.structures.bodies import check_geometry
 from flexlib.structures.chain import Chain, join
@@ -138,7 +138,7 @@ def open_corpus(path: PathLike | Corpus) -> Corpus:
     """Open a corpus folder. Only the ``id`` column of ``proteins.tsv`` is required."""
     if isinstance(path, Corpus):
         return path
-    path = Path(path).expanduser()
+    path = as_path(path)
     if not (path / "proteins.tsv").is_file():
         raise FlexlibError(f"{path}: not a corpus: it has no proteins.tsv")
     about = {"format": CORPUS_FORMAT}

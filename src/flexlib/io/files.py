@@ -1,23 +1,41 @@
 """Reading text, and writing files whole or not at all."""
 
 import gzip
+import io
 import os
+import reprlib
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
-from flexlib.io.errors import FlexlibError, wrap_errors
+from flexlib.io.errors import FlexlibError, log, one_line, wrap_errors
 
 PathLike = str | os.PathLike[str]
-MAX_TEXT = 300_000_000
+MAX_TEXT = 300_000_000  # bytes, after decompression
+MAX_PATH, MAX_NAME = 4096, 255  # the longest path and file name that systems allow
+_BLOCK = 2**20
 EXAMPLE_FOLDERS = ("ubiquitin", "protease")
 
 # A wheel carries the example and the report; a checkout has them at its top level.
 _PACKAGE = Path(__file__).parents[1]
 BUNDLE = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
+
+
+def as_path(value: object) -> Path:
+    """A path as a user gave it, with ``~`` expanded. Anything else gets a short error."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise FlexlibError(f"expected a path, not the {type(value).__name__} {reprlib.repr(value)}")
+    path = Path(os.path.expanduser(text))
+    if "\n" in text.strip() and not os.path.exists(path):
+        raise FlexlibError(f"{reprlib.repr(text)} is a file's content; save it and give its path")
+    too_long = len(text) > MAX_PATH or any(len(name) > MAX_NAME for name in path.parts)
+    if too_long or "\0" in text or not text:
+        raise FlexlibError(f"{reprlib.repr(text)} is not a path")
+    return path
 
 
 def example(name: str = "1ubi.pdb") -> Path:
@@ -33,18 +51,19 @@ def example(name: str = "1ubi.pdb") -> Path:
         for path in sorted((BUNDLE / "data" / folder).iterdir())
         if path.suffix != ".md"
     }
-    if name not in examples:
-        raise FlexlibError(f"no example {name!r}; there are {', '.join(examples)}")
-    return examples[name]
+    if str(name) not in examples:
+        raise FlexlibError(f"no example {name!r:.40}; there are {', '.join(examples)}")
+    return examples[str(name)]
 
 
 def is_gzip(path: PathLike) -> bool:
     """Whether the name ends in .gz."""
-    return Path(path).suffix.lower() == ".gz"
+    return as_path(path).suffix.lower() == ".gz"
 
 
 def _ungzipped(path: PathLike) -> Path:
-    return Path(Path(path).stem if is_gzip(path) else Path(path).name)
+    path = as_path(path)
+    return Path(path.stem if is_gzip(path) else path.name)
 
 
 def suffix(path: PathLike) -> str:
@@ -61,26 +80,68 @@ def stem(path: PathLike) -> str:
     return _ungzipped(path).stem
 
 
+def files_within(folder: Path) -> Iterator[Path]:
+    """The files at every depth. Links are followed, and hidden files and folders are skipped.
+
+    A folder is entered once, however many links lead to it. A link to a folder above `folder` is
+    not followed, since it would bring in everything beside it.
+    """
+
+    def warn(error: OSError) -> None:
+        log.warning("%s: skipped, as it cannot be listed (%s)", error.filename, one_line(error))
+
+    visited = set(folder.resolve().parents)
+    for parent, subfolders, names in os.walk(folder, onerror=warn, followlinks=True):
+        real = Path(parent).resolve()
+        if real in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        yield from (Path(parent, name) for name in names if not name.startswith("."))
+
+
 @contextmanager
-def open_text(path: PathLike) -> Iterator[TextIO]:
-    """Open a text file, gzipped or not."""
-    opener: Any = gzip.open if is_gzip(path) else open
+def open_binary(path: PathLike) -> Iterator[io.BufferedIOBase]:
+    """Open a file for reading, gzipped or not."""
+    location = as_path(path)
     with (
         wrap_errors(path, "truncated or cannot be read", OSError, EOFError, zlib.error),
-        opener(path, "rt", encoding="utf-8-sig", errors="replace") as file,
+        gzip.open(location) if is_gzip(location) else location.open("rb") as file,
     ):
         yield file
 
 
+@contextmanager
+def open_text(path: PathLike) -> Iterator[TextIO]:
+    """Open a text file of any size, gzipped or not. Give `readline` a size: a line has no limit."""
+    with open_binary(path) as file, _as_text(file) as text:
+        yield text
+
+
+def _as_text(file: Any) -> TextIO:
+    return io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
+
+
+def read_limited(file: IO[bytes] | io.BufferedIOBase, source: object, limit: int) -> bytes:
+    """All of an open file, unless it is over `limit` bytes, as a small archive's may be."""
+    content = io.BytesIO()
+    while block := file.read(_BLOCK):
+        content.write(block)
+        if content.tell() > limit:
+            raise FlexlibError(f"{source}: past the limit of {limit // 10**6:,} MB")
+    return content.getvalue()
+
+
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    """A file's content, gzipped or not, unless it is over `limit` bytes."""
+    with open_binary(path) as file:
+        return read_limited(file, path, limit)
+
+
 def read_text(path: PathLike) -> str:
-    """A text file's content, unless it is absurdly large."""
-    blocks = []
-    with open_text(path) as file:
-        while block := file.read(1 << 20):
-            blocks.append(block)
-            if len(blocks) << 20 > MAX_TEXT:
-                raise FlexlibError(f"{path}: past the limit of {MAX_TEXT // 10**6} MB of text")
-    return "".join(blocks)
+    """A text file's content, unless it is over `MAX_TEXT`."""
+    return _as_text(io.BytesIO(read_bytes(path, MAX_TEXT))).read()
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -92,25 +153,30 @@ def write_text(path: PathLike, text: str) -> None:
 
 def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any work is done, an output that is a folder or one of the inputs."""
-    path = Path(path)
-    if path.is_dir():
+    path = as_path(path)
+    if os.path.isdir(path):
         raise FlexlibError(f"{path}: is a folder; name a file to write")
-    paths = (Path(item) for item in inputs if isinstance(item, str | os.PathLike))
-    if path.exists() and any(other.exists() and other.samefile(path) for other in paths):
-        raise FlexlibError(f"{path}: is also an input, and would be overwritten")
+    if not os.path.exists(path):
+        return
+    for item in inputs:
+        other = os.path.expanduser(item) if isinstance(item, str | os.PathLike) else ""
+        if os.path.exists(other) and path.samefile(other):
+            raise FlexlibError(f"{path}: is also an input, and would be overwritten")
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a draft's path, which takes the place of `path` only if the block succeeds."""
-    path = Path(os.path.realpath(path))
-    draft = path.with_name(f".{os.urandom(4).hex()}.part")
+    target = Path(os.path.realpath(as_path(path)))  # a link stays a link
+    if os.path.exists(target) and not target.is_file():
+        raise FlexlibError(f"{path}: is a folder or a device; name a file to write")
+    draft = target.with_name(f".{os.urandom(4).hex()}.part")
     with wrap_errors(path, "cannot be written", OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
-            if path.is_file():
-                shutil.copymode(path, draft)  # a private file stays private
-            draft.replace(path)
+            if target.is_file():
+                shutil.copymode(target, draft)  # a private file stays private
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

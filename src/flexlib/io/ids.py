@@ -10,7 +10,7 @@ from pathlib import Path
 import gemmi
 
 from flexlib.io.errors import FlexlibError, wrap_errors
-from flexlib.io.files import PathLike
+from flexlib.io.files import PathLike, as_path
 
 _PDB = re.compile(r"(?:pdb_0000)?([1-9][a-z0-9]{3})|(pdb_[0-9][a-z0-9]{7})", re.IGNORECASE)
 _UNIPROT = re.compile(
@@ -32,16 +32,16 @@ def cache_folder() -> Path:
     """Where downloads and finished folds are kept: ``FLEXLIB_CACHE``, or the user's cache."""
     import platformdirs
 
-    return Path(os.environ.get("FLEXLIB_CACHE") or platformdirs.user_cache_dir("flexlib"))
+    return as_path(os.environ.get("FLEXLIB_CACHE") or platformdirs.user_cache_dir("flexlib"))
 
 
 def resolve_source(source: PathLike) -> Path:
     """The file that a path or an id stands for. An existing file wins over an id."""
-    if not isinstance(source, str | os.PathLike):
+    if isinstance(source, int | float):
         raise FlexlibError(
             f"{source!r} is not a path or an id; papermill's -p reads 1e10 as a number, so use -r"
         )
-    path, text = Path(os.path.expanduser(source)), os.fspath(source).strip()
+    path, text = as_path(source), os.fspath(source).strip()
     if os.path.exists(path) and not path.is_dir():
         return path
     if entry := _PDB.fullmatch(text):

@@ -5,15 +5,16 @@ import gzip
 import io
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from flexlib.io.errors import FlexlibError, log, wrap_errors
-from flexlib.io.files import PathLike, atomic_write, is_gzip, read_text, suffix
+from flexlib.io.errors import FlexlibError, log, wrap_errors, writing_standard_output
+from flexlib.io.files import PathLike, atomic_write, is_gzip, read_bytes, suffix
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 Columns = dict[str, np.ndarray]
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".parquet")
 TABLE_FORMAT = 1
+MAX_SHEET, MAX_CELLS = 50_000_000, 5_000_000  # bytes and cells in a table that is read
+_HEADER_LINES = 50  # how far down the header may be
+_DELIMITERS = "\t,;|"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def concat_tables(tables: Sequence[Columns]) -> Columns:
@@ -51,14 +56,21 @@ def as_columns(table: "pd.DataFrame") -> Columns:
 
 def plain_rows(table: Columns) -> Iterator[tuple[Any, ...]]:
     """Rows of plain Python values, with None for NaN."""
-    columns = ([v if v == v else None for v in column.tolist()] for column in table.values())
-    return zip(*columns, strict=True)
+    return zip(*map(_plain_values, table.values()), strict=True)
 
 
-def _inert(value: object) -> object:
+def _plain_values(column: np.ndarray) -> list[Any]:
+    is_nan = column != column  # np.isnan refuses columns that hold text
+    values = column.astype(object)
+    values[is_nan] = None
+    return values.tolist()
+
+
+def _escape_formula(value: object) -> object:
     """Keep text from being run as a formula by a spreadsheet."""
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
-    return f"'{value}" if risky else value
+    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
 
 
 def write_delimited(tables: Iterable[Columns], file: TextIO, delimiter: str = ",") -> None:
@@ -67,31 +79,33 @@ def write_delimited(tables: Iterable[Columns], file: TextIO, delimiter: str = ",
     for index, table in enumerate(tables):
         if index == 0:
             writer.writerow(table)
-        writer.writerows(map(_inert, row) for row in plain_rows(table))
+        writer.writerows(map(_escape_formula, row) for row in plain_rows(table))
+
+
+def print_tables(tables: Iterable[Columns]) -> None:
+    """Stream tables to standard output as one CSV text."""
+    with writing_standard_output():
+        write_delimited(tables, sys.stdout)
+        sys.stdout.flush()
 
 
 def print_table(table: Columns) -> None:
     """To standard output: aligned for a person at a terminal, else CSV."""
-    if not sys.stdout.isatty():
-        write_delimited([table], sys.stdout)
-        return
-    cells = [
-        list(table),
-        *(
-            [f"{v:.3f}" if isinstance(v, float) else "" if v is None else str(v) for v in row]
-            for row in plain_rows(table)
-        ),
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for line in cells:
-        print(*map(str.rjust, line, widths), sep="  ")
+    if sys.stdout.isatty():
+        import pandas as pd
+
+        print(pd.DataFrame(table).to_string(index=False, na_rep="", float_format="{:.3f}".format))
+    else:
+        print_tables([table])
 
 
 def _write_json(tables: Iterable[Columns], file: TextIO) -> None:
-    records = (dict(zip(table, row, strict=True)) for table in tables for row in plain_rows(table))
     file.write("[")
-    for index, record in enumerate(records):
-        file.write(("," if index else "") + "\n" + json.dumps(record))
+    separator = "\n"
+    for table in tables:
+        for row in plain_rows(table):
+            file.write(separator + json.dumps(dict(zip(table, row, strict=True))))
+            separator = ",\n"
     file.write("\n]\n")
 
 
@@ -99,7 +113,11 @@ def _write_parquet(tables: Iterable[Columns], path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    stream = (pa.table(table, metadata={"flexlib_format": str(TABLE_FORMAT)}) for table in tables)
+    def to_arrow(table: Columns) -> pa.Table:
+        columns = {name: pa.array(column, from_pandas=True) for name, column in table.items()}
+        return pa.table(columns, metadata={"flexlib_format": str(TABLE_FORMAT)})  # NaN is null
+
+    stream = map(to_arrow, tables)
     first = next(stream)
     with pq.ParquetWriter(path, first.schema) as writer:
         writer.write_table(first)
@@ -120,14 +138,12 @@ def write_tables(tables: Iterable[Columns], path: PathLike) -> None:
         if suffix(path) == ".parquet":
             _write_parquet(tables, draft)
             return
-        writers: dict[str, Any] = {
-            ".csv": write_delimited,
-            ".tsv": partial(write_delimited, delimiter="\t"),
-            ".json": _write_json,
-        }
         opener: Any = gzip.open if is_gzip(path) else open
         with opener(draft, "wt", encoding="utf-8", errors="replace", newline="") as file:
-            writers[suffix(path)](tables, file)
+            if suffix(path) == ".json":
+                _write_json(tables, file)
+            else:
+                write_delimited(tables, file, "\t" if suffix(path) == ".tsv" else ",")
 
 
 def read_sheet(path: PathLike, required: Sequence[str]) -> "pd.DataFrame":
@@ -137,35 +153,51 @@ def read_sheet(path: PathLike, required: Sequence[str]) -> "pd.DataFrame":
     decides the separator. Titles above it, empty rows and padding are ignored.
     """
     import pandas as pd
+    from bs4.dammit import UnicodeDammit
 
-    lines = read_text(path).split("\n")
+    content = read_bytes(path, MAX_SHEET)
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    lines = io.StringIO(text if content else "", newline=None)
     with wrap_errors(path, "is not a readable table", csv.Error):
-        for number, line in enumerate(lines[:50]):
-            for delimiter in "\t,;|":
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                header = [cell.strip().lower() for cell in cells]
-                if set(required) <= set(header) and (len(header) > 1 or delimiter == "|"):
-                    body = io.StringIO("\n".join(lines[number + 1 :]))
-                    reader = csv.reader(
-                        body, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t"
-                    )
-                    records = _records(reader, header, f"{path}: line", number + 1)
-                    return pd.DataFrame(records, columns=header, dtype=str).drop(
-                        columns="", errors="ignore"
-                    )
+        header, delimiter, header_line = _find_header(lines, required, path)
+        reader = csv.reader(
+            lines, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t"
+        )
+        rows = []
+        for row in filter(any, reader):
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(header) :]):
+                line = header_line + reader.line_num
+                raise FlexlibError(f"{path}: line {line} has more cells than the header")
+            if any(cells):
+                cells += [""] * (len(header) - len(cells))
+                rows.append([cell for name, cell in zip(header, cells, strict=False) if name])
+            if len(rows) * len(header) > MAX_CELLS:
+                raise FlexlibError(f"{path}: past the limit of {MAX_CELLS:,} cells")
+    return pd.DataFrame(rows, columns=[name for name in header if name], dtype=str)
+
+
+def _find_header(
+    lines: TextIO, required: Sequence[str], path: PathLike
+) -> tuple[list[str], str, int]:
+    """Read as far as the header. Gives its names in lower case, its separator and its line."""
+    for number, line in enumerate(islice(lines, _HEADER_LINES), 1):
+        splits = {delimiter: _column_names(line, delimiter) for delimiter in _DELIMITERS}
+        fitting = [d for d, names in splits.items() if set(required) <= set(names)]
+        if not fitting:
+            continue
+        # With one column nothing shows the separator, and its cells may hold commas.
+        delimiter = next((d for d in fitting if len(splits[d]) > 1), "|")
+        header = splits[delimiter]
+        for name, count in Counter(header).items():
+            if name and count > 1:
+                raise FlexlibError(f"{path}: line {number} names the column {name!r} twice")
+        return header, delimiter, number
     raise FlexlibError(
-        f"{path}: no header row with the columns {', '.join(required)} (save as UTF-8 CSV or TSV)"
+        f"{path}: no header row with the columns {', '.join(required)} (save as CSV or TSV)"
     )
 
 
-def _records(reader: Any, header: list[str], where: str, offset: int) -> list[list[str]]:
-    if twice := {name for name in header if name and header.count(name) > 1}:
-        raise FlexlibError(f"{where} {offset} names the column {min(twice)!r} twice")
-    records = []
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if any(cells[len(header) :]):
-            raise FlexlibError(f"{where} {reader.line_num + offset} has more cells than the header")
-        if any(cells):
-            records.append((cells + [""] * len(header))[: len(header)])
-    return records
+def _column_names(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip().lower() for cell in cells]
