@@ -1,7 +1,6 @@
 """``flexlib predict``."""
 
 import os
-import sys
 from typing import Annotated
 
 import typer
@@ -24,7 +23,7 @@ def predict(
     scheduler: Annotated[str | None, Option(help="Address of a Dask scheduler.")] = None,
 ) -> None:
     """Predict each residue's RMSF in Å, with a 90% interval."""
-    from flexlib.io.tables import log_notes, write_delimited
+    from flexlib.io.tables import log_notes, print_tables
     from flexlib.prediction.structure import predict_structure
 
     if len(structures) == 1 and not os.path.isdir(structures[0]) and not scheduler:
@@ -36,6 +35,7 @@ def predict(
         return
 
     from flexlib.prediction.batch import Job, Message, list_structures, stream
+    from flexlib.prediction.options import Options
 
     if output:
         failed = len(
@@ -46,10 +46,9 @@ def predict(
         )  # fmt: skip
         log.info("wrote %s; notes and errors are in %s.log.tsv", output, output)
     else:
-        messages, job = list[Message](), Job(chain, model, together, bfactors)
-        write_delimited(
-            stream(list_structures(structures), job, messages, jobs, scheduler), sys.stdout
-        )
+        messages = list[Message]()
+        job = Job(model, Options(chain=chain, together=together, bfactors=bfactors))
+        print_tables(stream(list_structures(structures), job, messages, jobs, scheduler))
         notes = [(source, text) for source, kind, text in messages if kind == "note"]
         for source, text in notes:
             log_notes(source, [text])
