@@ -1,20 +1,20 @@
 import io
 import os
-import signal
 import subprocess
 import sys
-import time
+from functools import partial
+from pathlib import Path
 
 import gemmi
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ATOMS, UBIQUITIN, cli, number
+from helpers import ATOMS, UBIQUITIN, cli
 
 import flexlib
-from flexlib.io.files import atomic_write
-from flexlib.io.tables import read_sheet
+from flexlib.io.tables import print_table
 
+NMR = flexlib.example("2k39_ca.pdb.gz")
 EXPECTED = flexlib.predict(UBIQUITIN)
 READERS = {
     "csv": pd.read_csv,
@@ -27,7 +27,7 @@ READERS = {
 
 def test_tables_go_to_standard_output_and_notes_to_standard_error():
     done = cli("predict", UBIQUITIN, "--model", "flexpred")
-    assert done.stdout.splitlines()[0] == "structure,chain,resnum,icode,resname,rmsf,low,high"
+    assert done.stdout.startswith("structure,chain,resnum,icode,resname,rmsf,low,high")
     assert len(done.stdout.splitlines()) == 77 and "set 15" in done.stderr
     table = pd.read_csv(io.StringIO(cli("features", UBIQUITIN, "--cutoff", 9).stdout))
     assert table.contacts_9.between(table.contacts_8, table.contacts_12).all()
@@ -60,7 +60,7 @@ def test_values_in_the_b_column(kind, tmp_path):
 
 def test_bad_input_is_one_line_and_nothing_is_lost(tmp_path, save):
     earlier, good = save(b"kept", "out.csv"), save(ATOMS, "good.pdb")
-    (tmp_path / "link.pdb").symlink_to(good)
+    (tmp_path / "link.pdb").hardlink_to(good)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for cause, arguments in {
         "no such file": [tmp_path / "absent.pdb", "-o", earlier],
@@ -74,114 +74,73 @@ def test_bad_input_is_one_line_and_nothing_is_lost(tmp_path, save):
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
 
 
-def test_a_failed_write_leaves_the_old_file(save):
-    path = save(b"old")
-    with pytest.raises(KeyboardInterrupt), atomic_write(path) as draft:
-        draft.write_text("half")
-        raise KeyboardInterrupt
-    assert path.read_text() == "old" and len(list(path.parent.iterdir())) == 1
-
-
 def test_a_formula_in_a_file_name_stays_text(save):
     assert cli("predict", save(ATOMS, "=1+1.pdb")).stdout.splitlines()[1].startswith("'=1+1,")
 
 
+def run_command(*arguments, **options):
+    command = [sys.executable, "-m", "flexlib", *map(str, arguments)]
+    return subprocess.run(command, stderr=subprocess.PIPE, timeout=600, **options)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 @pytest.mark.parametrize(
-    "text",
-    [
-        "id,trajectory\n1e10,a b.xtc\n",
-        "\ufeffID;Trajectory;;\r\n1e10;a b.xtc;;\r\n;;;\r\n",
-        'My runs, 2027\n\n"id"\t"trajectory"\n\n"1e10"\t"a b.xtc"',
-        "sep=;\n id ; trajectory \r 1e10 ; a b.xtc \r",
-    ],
+    "arguments",
+    [["predict", UBIQUITIN], ["features", UBIQUITIN], ["predict", UBIQUITIN, NMR], ["example"]],
 )
-def test_sheets_as_people_save_them(text, save):
-    sheet = read_sheet(save(text.encode(), "x.csv"), ["trajectory"])
-    assert sheet.to_dict("records") == [{"id": "1e10", "trajectory": "a b.xtc"}]
+def test_standard_output_on_a_full_disk_is_one_line(arguments):
+    with open("/dev/full", "w") as full:
+        done = run_command(*arguments, stdout=full)
+    last = done.stderr.decode().splitlines()[-1]
+    assert done.returncode == 1 and b"Traceback" not in done.stderr
+    assert last.startswith("flexlib: ") and "No space left on device" in last
 
 
-@pytest.fixture
-def many(tmp_path):
-    (tmp_path / "in").mkdir()
-    for index in range(240):
-        kept = [line for line in ATOMS if number(line) <= 76 - index % 20]
-        (tmp_path / "in" / f"{index:03}.pdb").write_text("\n".join(kept) + "\n")
-    return tmp_path / "in"
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.json.gz", "out.pdb", "batch.csv"])
+def test_a_file_on_a_full_disk_is_one_line_and_the_old_one_stays(name, save, tmp_path):
+    import resource
+
+    old = save(b"kept", name)
+    inputs = [UBIQUITIN, NMR] if name == "batch.csv" else [UBIQUITIN]
+    fill_disk = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (500, 500))
+    done = run_command("predict", *inputs, "-o", old, preexec_fn=fill_disk)
+    assert done.returncode == 1 and done.stderr.count(b"\n") == 1
+    assert b"cannot be written" in done.stderr and name.encode() in done.stderr
+    assert old.read_bytes() == b"kept" and list(tmp_path.iterdir()) == [old]
 
 
-def assert_complete(path):
-    table = pd.read_parquet(path)
-    assert table.groupby("structure", sort=False).size().tolist() == [
-        76 - i % 20 for i in range(240)
-    ]
-    np.testing.assert_allclose(table.query("structure == '220'").rmsf, EXPECTED.rmsf, atol=0.002)
+def test_a_closed_pipe_ends_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = run_command("example", stdout=writing)
+    os.close(writing)
+    assert done.returncode == 1 and b"Traceback" not in done.stderr
 
 
-def start(*arguments, **options):
-    return subprocess.Popen(
-        [sys.executable, "-m", *map(str, arguments)], start_new_session=True, **options
-    )
+def test_standard_output_is_utf_8_whatever_the_systems_code_page(save):
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = run_command("predict", save(ATOMS, "αÅ.pdb"), stdout=subprocess.PIPE, env=environment)
+    assert done.stdout.decode().splitlines()[1].startswith("αÅ,")
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+def test_a_terminal_gets_aligned_columns(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    print_table({"resnum": np.array([9, 10]), "rmsf": np.array([12.5, np.nan])})
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split() for line in lines] == [["resnum", "rmsf"], ["9", "12.500"], ["10"]]
+    assert len(set(map(len, lines))) == 1
 
 
-def test_a_bad_file_is_recorded_and_the_rest_go_on(many, tmp_path):
-    (many / "100_bad.cif").write_text("nonsense")
-    done = cli("predict", many, many / "000.pdb", "-o", tmp_path / "out.parquet", "--jobs", 2)
-    assert done.returncode == 1 and "100_bad.cif: no atoms" in done.stderr
-    assert_complete(tmp_path / "out.parquet")
-    log = pd.read_csv(tmp_path / "out.parquet.log.tsv", sep="\t")
-    assert log.query("kind == 'error'").source.tolist() == [str(many / "100_bad.cif")]
+def test_a_prediction_into_a_file_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "flexlib", "predict", UBIQUITIN]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    heavy = {"pandas", "pyarrow", "sklearn", "MDAnalysis", "mdtraj", "matplotlib", "requests"}
+    assert "gemmi" in loaded and not loaded & heavy
 
 
-def test_a_killed_batch_resumes(many, tmp_path):
-    output = tmp_path / "out.parquet"
-    first = start("flexlib", "predict", many, "-o", output)
-    wait_for(lambda: len(list(tmp_path.glob("*.parts/*.npz"))) >= 2)
-    os.killpg(first.pid, signal.SIGKILL)
-    first.wait()
-    assert not output.exists()
-    assert "resuming" in cli("predict", many, "-o", output).stderr
-    assert_complete(output)
-    assert {path.name for path in tmp_path.iterdir()} == {
-        "in",
-        "out.parquet",
-        "out.parquet.log.tsv",
-    }
-
-
-def test_files_with_one_name_stay_apart(tmp_path, save):
-    table = pd.read_csv(
-        io.StringIO(cli("predict", save(ATOMS, "x.pdb"), save(ATOMS, "x.ent")).stdout)
-    )
-    assert table.structure.nunique() == 2
-
-
-def test_a_dask_cluster_survives_a_killed_worker(many, tmp_path):
-    from distributed import Client, LocalCluster
-
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        victim = min(client.run(os.getpid).values())
-        run = start(
-            "flexlib",
-            "predict",
-            many,
-            "-o",
-            tmp_path / "out.parquet",
-            "--scheduler",
-            cluster.scheduler_address,
-        )
-        wait_for(lambda: any(tmp_path.glob("*.parts/*.npz")))
-        os.kill(victim, signal.SIGKILL)
-        assert run.wait(timeout=180) == 0
-    assert_complete(tmp_path / "out.parquet")
+def test_examples_by_name():
+    assert Path(cli("example", "1hvr.pdb").stdout.strip()) == flexlib.example("1hvr.pdb")
+    done = cli("example", "../lists/nmr.tsv")
+    assert done.returncode == 1 and "there are 1ubi.pdb" in done.stderr

@@ -1,15 +1,17 @@
 """The command line. Each command imports what it needs, and no more."""
 
+import io
 import logging
+import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 from typer import Option
 
 import flexlib
 from flexlib.cli import corpus, example, features, predict, report, rmsf, study, train
-from flexlib.io.errors import FlexlibError, log
+from flexlib.io.errors import FlexlibError, log, one_line, printable, writing_standard_output
 
 app = typer.Typer(
     add_completion=False,
@@ -49,8 +51,35 @@ def main() -> None:
     handler.setFormatter(logging.Formatter("flexlib: %(message)s"))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write its own code page
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        _run()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        _discard_standard_output()
+        sys.exit(1)
+    except FlexlibError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("out of memory")
+    except OSError as error:
+        _fail(f"{error.filename}: {one_line(error)}" if error.filename else one_line(error))
+
+
+def _run() -> None:
     try:
         app(prog_name="flexlib")
-    except FlexlibError as error:
-        log.error("%s", "".join(c if c.isprintable() else " " for c in str(error)))
-        sys.exit(1)
+    finally:
+        with writing_standard_output():
+            sys.stdout.flush()
+
+
+def _fail(message: str) -> NoReturn:
+    log.error("%s", printable(message))
+    _discard_standard_output()
+    sys.exit(1)
+
+
+def _discard_standard_output() -> None:
+    """Else Python would try again, as it exits, to write what could not be written."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
