@@ -7,13 +7,16 @@ import threading
 import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
+import gemmi
 import numpy as np
 import pytest
 from helpers import ATOMS, UBIQUITIN, as_cif, cli
 
 import flexlib
 from flexlib import FlexlibError, example, predict
+from flexlib.io.ids import download_notes, resolve_source
 
 ENTRY = "/download/1UBI.cif.gz"
 CHAIN_ZIP = "/api/ATLAS/analysis/1ubi_A"
@@ -30,6 +33,10 @@ class Handler(BaseHTTPRequestHandler):
         fault = server.faults.pop(0) if server.faults else None
         if fault == "stall":
             return time.sleep(0.6)
+        if fault == "come back tomorrow":
+            self.send_response(429)
+            self.send_header("Retry-After", "86400")
+            return self.end_headers()
         if isinstance(fault, int) or self.path not in server.files:
             return self.send_error(fault or 404)
         body = b"<html>Sorry</html>" if fault == "page" else server.files[self.path]
@@ -98,6 +105,70 @@ def test_ids_in_every_form_are_fetched_once(server):
     for name in "1ubi", "1UBI", "pdb_00001ubi", "P0CG48", "p0cg48":
         assert predict(name).rmsf.equals(expected)
     assert [path for path, _ in server.asked] == [ENTRY, "/api/prediction/P0CG48", "/P0CG48.cif"]
+
+
+def offer_models(server, *ranges):
+    """List P0CG48-F1, -F2 and so on. Each file is numbered from 1, as the real ones are."""
+    records = []
+    for index, (start, end) in enumerate(ranges, 1):
+        structure = gemmi.read_structure(str(UBIQUITIN))
+        structure.remove_waters()
+        del structure[0][0][end - start + 1 :]
+        structure.setup_entities()
+        server.files[f"/F{index}.cif"] = structure.make_mmcif_document().as_string().encode()
+        names = ("entryId", "uniprotStart", "uniprotEnd")
+        if index % 2:
+            names = ("modelEntityId", "sequenceStart", "sequenceEnd")
+        record = dict(zip(names, (f"AF-P0CG48-F{index}", start, end), strict=True))
+        url = f"http://127.0.0.1:{server.server_port}/F{index}.cif"
+        records.append(record | {"uniprotAccession": "P0CG48", "cifUrl": url})
+    server.files["/api/prediction/P0CG48"] = json.dumps(records).encode()
+
+
+def residue_numbers(name):
+    return flexlib.read_structure(name).chains[0].resnum.tolist()
+
+
+def test_the_whole_protein_wins_over_a_fragment_listed_first(server):
+    offer_models(server, (30, 60), (1, 76))
+    assert residue_numbers("P0CG48") == list(range(1, 77))
+    assert download_notes(resolve_source("P0CG48")) == []
+
+
+def test_a_fragment_keeps_uniprots_numbering_and_names_its_range(server):
+    offer_models(server, (1, 30), (1201, 1276))
+    assert residue_numbers("P0CG48") == list(range(1201, 1277))
+    server.files.clear()  # the note comes from the cache too
+    (note,) = download_notes(resolve_source("P0CG48"))
+    assert "only residues 1201 to 1276" in note and "AF-P0CG48-F1 (1 to 30)" in note
+
+
+def test_alphafold_dbs_own_ids(server):
+    offer_models(server, (1, 30), (201, 250), (301, 376))
+    for name in "AF-P0CG48-F2", "af-p0cg48-f2", "AF-P0CG48-F2-model_v4":
+        assert residue_numbers(name) == list(range(201, 251))
+    assert "only residues 1 to 30" in download_notes(resolve_source("AF-P0CG48-F1"))[0]
+    with pytest.raises(FlexlibError, match="AF-P0CG48-F9: AlphaFold DB has no model"):
+        predict("AF-P0CG48-F9")
+    with pytest.raises(FlexlibError, match="no such file"):
+        predict("AF-P0CG48-F1-model_v4.pdb")
+
+
+def test_a_download_that_expands_past_the_limit_is_refused(server, monkeypatch, tmp_path):
+    monkeypatch.setattr("flexlib.io.files.MAX_TEXT", 2_000_000)
+    server.files[ENTRY] = gzip.compress(b" " * 3_000_000)
+    with pytest.raises(FlexlibError, match="past the limit of 2 MB"):
+        predict("1ubi")
+    assert not (tmp_path / "cache").exists()
+
+
+def test_pauses_double_and_obey_the_server_within_a_bound(server, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("flexlib.io.download.PAUSE", 1)
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=pauses.append))
+    server.faults = [503, 503, "come back tomorrow"]
+    resolve_source("1ubi")
+    assert pauses == [1, 2, 30]
 
 
 def test_an_existing_file_wins(server, save, monkeypatch):

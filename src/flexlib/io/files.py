@@ -147,8 +147,13 @@ def read_text(path: PathLike) -> str:
 def write_text(path: PathLike, text: str) -> None:
     """Write a text file whole, gzipped if its name says so."""
     data = text.encode(errors="replace")
+    write_bytes(path, gzip.compress(data, mtime=0) if is_gzip(path) else data)
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    """Write a file whole, exactly as given."""
     with atomic_write(path) as draft:
-        draft.write_bytes(gzip.compress(data, mtime=0) if is_gzip(path) else data)
+        draft.write_bytes(content)
 
 
 def check_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
