@@ -28,8 +28,14 @@ _SYMBOLS = {
     "HP": ["hydrophobic", "hydrophilic"],
 }
 
+
+def _feature_names(notation: str) -> list[str]:
+    """The registry's names for a row of the table. C16 is the contact number at 16 Å."""
+    names = []
+    for symbol in notation.split():
+        names += _SYMBOLS.get(symbol, [f"contacts_{symbol.removeprefix('C')}"])
+    return names
+
+
 NOTATION = dict(enumerate(_TABLE_2.strip().splitlines(), 1))
-SETS = {
-    number: [name for word in line.split() for name in _SYMBOLS.get(word, [f"contacts_{word[1:]}"])]
-    for number, line in NOTATION.items()
-}
+SETS = {number: _feature_names(notation) for number, notation in NOTATION.items()}

@@ -10,11 +10,20 @@ from scipy.spatial import cKDTree
 
 from flexlib.structures.chain import Chain
 from flexlib.structures.geometry import close_pairs, dot
-from flexlib.structures.residues import LETTERS
+from flexlib.structures.residues import LETTERS, C
 
-_DOTS = 128
-_DSSP_RADII = np.array([1.65, 1.87, 1.76, 1.4, *[1.8] * 10, 1.4])  # by slot
-_DSSP_PROBE, _MSMS_PROBE = 1.4, 1.5
+_DOTS = 128  # on each atom; a multiple of 64, since they are kept as bits
+_CAPS_AT_ONCE = 1024  # few enough to stay in the processor's cache
+
+# Radii in Å. DSSP's go by a residue's slots: N, CA, C, O, ten of the side chain, and OXT.
+_DSSP_RADII = np.array([1.65, 1.87, 1.76, 1.4, *[1.8] * 10, 1.4])
+_DSSP_PROBE = 1.4
+# For depth, radii with the hydrogens included, near to those of MSMS.
+_UNITED_RADII = {"O": 1.45, "N": 1.72, "S": 1.82}
+_CARBONYL_RADIUS, _CARBON_RADIUS = 1.74, 1.96
+_MSMS_PROBE = 1.5
+_SAME_PATCH = 1.7  # Å; probes this close lie on one connected piece of surface
+_LEAST_OUTER_VOLUME = 100  # Å³; a patch that encloses less is a cavity or a few stray dots
 
 # Area in an extended Gly-X-Gly tripeptide, Å² (Miller, Janin, Lesk and Chothia, 1987).
 _TRIPEPTIDE = {
@@ -25,49 +34,83 @@ _TRIPEPTIDE = {
 FULL_AREA = np.array([_TRIPEPTIDE.get(letter, np.nan) for letter in LETTERS])
 
 
-def _sphere() -> np.ndarray:
-    """Evenly spread unit vectors, on a golden spiral."""
+def _unit_sphere() -> np.ndarray:
+    """Evenly spread unit vectors on a golden spiral, shape (dots, 3)."""
+    golden_angle = np.pi * (3 - 5**0.5)
+    turn = golden_angle * np.arange(_DOTS)
     height = 1 - (2 * np.arange(_DOTS) + 1) / _DOTS
-    turn, ring = np.pi * (3 - 5**0.5) * np.arange(_DOTS), np.sqrt(1 - height**2)
+    ring = np.sqrt(1 - height**2)
     return np.stack([ring * np.cos(turn), ring * np.sin(turn), height], axis=1)
 
 
-def _own_axes(chain: Chain) -> np.ndarray:
-    """The atoms along the molecule's principal axes, so that rotating a file moves no dot."""
+def _in_principal_axes(chain: Chain) -> np.ndarray:
+    """The atoms along the molecule's own axes, so that rotating a file moves no dot."""
     centre = chain.ca.mean(axis=0)
-    axes = np.linalg.eigh((chain.ca - centre).T @ (chain.ca - centre))[1]
+    _, axes = np.linalg.eigh((chain.ca - centre).T @ (chain.ca - centre))
+    # An axis has no sign of its own; point each towards the first residue.
     axes *= np.where((chain.ca[0] - centre) @ axes < 0, -1, 1)
     return (chain.atoms[chain.present] - centre) @ axes
 
 
-def _exposed(xyz: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    """Which dots of each sphere lie inside no other (Shrake and Rupley), shape (atoms, dots)."""
+def _overlapping_pairs(xyz: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The spheres (i, j) that overlap, each pair in both orders, sorted by i."""
     i, j, distance = close_pairs(xyz, 2 * radii.max())
     overlap = distance < radii[i] + radii[j]
-    i, j = np.r_[i[overlap], j[overlap]], np.r_[j[overlap], i[overlap]]
-    order = np.argsort(i.astype(np.min_scalar_type(len(xyz))), kind="stable")
-    i, j = i[order], j[order]
-    # A neighbour buries the cap of dots beyond the plane in which the two spheres meet.
+    i, j = np.concatenate([i[overlap], j[overlap]]), np.concatenate([j[overlap], i[overlap]])
+    order = np.argsort(i.astype(np.min_scalar_type(len(xyz))), kind="stable")  # a radix sort
+    return i[order], j[order]
+
+
+def _exposed_dots(xyz: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Which dots of each sphere lie inside no other (Shrake and Rupley), shape (atoms, dots)."""
+    i, j = _overlapping_pairs(xyz, radii)
+    # Sphere j buries the cap of i beyond the plane in which they meet: the dots with
+    # towards · dot > plane. One matrix product tests every dot against every cap.
     towards = (xyz.take(j, axis=0) - xyz.take(i, axis=0)).astype(np.float32)
     plane = (dot(towards, towards) + radii[i] ** 2 - radii[j] ** 2) / (2 * radii[i])
     caps = np.column_stack([towards, plane.astype(np.float32)])
-    dots = np.vstack([_sphere().T, -np.ones(_DOTS)]).astype(np.float32)
-    bits = np.empty((len(caps), _DOTS // 8), np.uint8)
-    for start in range(0, len(caps), 1024):  # in pieces that stay in the processor's cache
-        rows = slice(start, start + 1024)
-        bits[rows] = np.packbits(caps[rows] @ dots > 0).reshape(-1, _DOTS // 8)
+    dots = np.vstack([_unit_sphere().T, -np.ones(_DOTS)]).astype(np.float32)
+    in_cap = np.empty((len(caps), _DOTS // 8), np.uint8)  # a bit for each dot
+    for start in range(0, len(caps), _CAPS_AT_ONCE):
+        rows = slice(start, start + _CAPS_AT_ONCE)
+        in_cap[rows] = np.packbits(caps[rows] @ dots > 0).reshape(-1, _DOTS // 8)
+
+    # A dot is buried if it is in any of its atom's caps.
+    first_caps = np.flatnonzero(np.diff(i, prepend=-1))
     buried = np.zeros((len(xyz), _DOTS // 64), np.uint64)
-    starts = np.flatnonzero(np.diff(i, prepend=-1))
-    buried[i[starts]] = np.bitwise_or.reduceat(bits.view(np.uint64), starts)
+    buried[i[first_caps]] = np.bitwise_or.reduceat(in_cap.view(np.uint64), first_caps)
     return np.unpackbits(buried.view(np.uint8), axis=1) == 0
 
 
 def accessible_area(chain: Chain) -> np.ndarray:
     """Solvent-accessible area of each residue in Å², with DSSP's radii, shape (n,)."""
-    row, slot = np.nonzero(chain.present)
+    residue, slot = np.nonzero(chain.present)
     radii = _DSSP_RADII[slot] + _DSSP_PROBE
-    share = _exposed(_own_axes(chain), radii).mean(axis=1)
-    return np.bincount(row, 4 * np.pi * radii**2 * share, len(chain))
+    exposed_share = _exposed_dots(_in_principal_axes(chain), radii).mean(axis=1)
+    return np.bincount(residue, 4 * np.pi * radii**2 * exposed_share, len(chain))
+
+
+def _united_radii(chain: Chain) -> np.ndarray:
+    """The radius of each atom that is present."""
+    _, slot = np.nonzero(chain.present)
+    elements = chain.elements[chain.present]
+    radii = np.full(len(slot), _CARBON_RADIUS)
+    for element, radius in _UNITED_RADII.items():
+        radii[elements == element] = radius
+    radii[slot == C] = _CARBONYL_RADIUS
+    return radii
+
+
+def _on_outer_surface(probes: np.ndarray, normals: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Which probe positions lie outside the molecule, and not in a closed cavity."""
+    pairs = cKDTree(probes, balanced_tree=False).query_pairs(_SAME_PATCH, output_type="ndarray").T
+    graph = sparse.csr_array((np.ones(pairs.shape[1], bool), pairs), shape=(len(probes),) * 2)
+    _, patch = csgraph.connected_components(graph, directed=False)
+    sums = np.stack([np.bincount(patch, coordinate) for coordinate in probes.T], axis=1)
+    centres = sums / np.bincount(patch)[:, None]
+    # By the divergence theorem a patch encloses a positive volume outside, a negative in a cavity.
+    volume = np.bincount(patch, dot(normals, probes - centres[patch]) * areas) / 3
+    return volume[patch] > _LEAST_OUTER_VOLUME
 
 
 def atom_depth(chain: Chain) -> np.ndarray:
@@ -75,23 +118,13 @@ def atom_depth(chain: Chain) -> np.ndarray:
 
     As in MSMS, closed cavities are no part of the surface.
     """
-    xyz, element = _own_axes(chain), chain.elements[chain.present]
-    slot = np.nonzero(chain.present)[1]
-    united = [slot == 2, element == "O", element == "N", element == "S"]
-    radii = np.select(united, [1.74, 1.45, 1.72, 1.82], 1.96) + _MSMS_PROBE
-    atom, which = np.nonzero(_exposed(xyz, radii))
-    normal = _sphere()[which]
-    probes = xyz[atom] + radii[atom, None] * normal
+    xyz, radii = _in_principal_axes(chain), _united_radii(chain) + _MSMS_PROBE
+    atom, direction = np.nonzero(_exposed_dots(xyz, radii))
+    normals = _unit_sphere()[direction]
+    probes = xyz[atom] + radii[atom, None] * normals
+    outer = _on_outer_surface(probes, normals, areas=4 * np.pi * radii[atom] ** 2 / _DOTS)
 
-    pairs = cKDTree(probes, balanced_tree=False).query_pairs(1.7, output_type="ndarray").T
-    graph = sparse.csr_array((np.ones(pairs.shape[1], bool), pairs), shape=(len(probes),) * 2)
-    patch = csgraph.connected_components(graph, directed=False)[1]
-    # By the divergence theorem a patch encloses a positive volume outside, a negative in a cavity.
-    centres = np.stack([np.bincount(patch, x) for x in probes.T], 1) / np.bincount(patch)[:, None]
-    flux = dot(normal, probes - centres[patch]) * 4 * np.pi * radii[atom] ** 2 / _DOTS
-    outer = (np.bincount(patch, flux) / 3 > 100)[patch]
-
+    to_nearest_probe, _ = cKDTree(probes[outer], leafsize=32, balanced_tree=False).query(xyz)
     depth = np.full(chain.present.shape, np.nan)
-    tree = cKDTree(probes[outer], leafsize=32, balanced_tree=False)
-    depth[chain.present] = tree.query(xyz)[0] - _MSMS_PROBE
+    depth[chain.present] = to_nearest_probe - _MSMS_PROBE
     return depth
