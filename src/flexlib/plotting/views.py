@@ -2,6 +2,8 @@
 
 import base64
 import html
+import math
+import string
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +13,18 @@ import numpy as np
 from IPython.display import display
 from IPython.utils.capture import capture_output
 
-from flexlib.plotting.page import put
+from flexlib.plotting.page import show_html
 from flexlib.plotting.plots import HEAT
 from flexlib.structures.chain import Chain
 from flexlib.structures.writer import fits_pdb, structure_text
 
-_SCRIPT = (Path(__file__).parent / "view.js").read_text()
+_SCRIPT = (Path(__file__).parent / "view.js").read_text(encoding="utf-8")
 _MOST_FRAMES = 40
+_MOST_RESIDUES_IN_DETAIL = 1500
+# Values reach the viewer as B-factors in this range. It starts above zero so that no tube vanishes.
+_THINNEST, _THICKEST = 25, 100
+_REDDEST_QUANTILE = 0.97  # so that one loose tail does not leave all the rest blue
+_MODE_AMPLITUDE = 0.1  # the largest move in an animation, as a share of the molecule's width
 
 
 def _nglview() -> ModuleType:
@@ -30,12 +37,32 @@ def _nglview() -> ModuleType:
     return nglview
 
 
-def _trace(chain: Chain, ca: np.ndarray) -> Chain:
+def _drawable_trace(chain: Chain, ca: np.ndarray) -> Chain:
+    """The C-alpha atoms at `ca`, with chain ids and numbers that a PDB file can hold."""
     trace = chain.trace().at(ca)
     if fits_pdb(trace) and all(label.isalnum() for label in set(chain.label)):
         return trace
-    labels = np.array(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ"))[chain.part % 26]
-    return replace(trace, label=labels, resnum=chain.resnum.clip(-999) % 10_000)
+    letters = np.array(list(string.ascii_uppercase))
+    labels = letters[chain.part % len(letters)]
+    four_columns = chain.resnum.clip(-999) % 10_000
+    return replace(trace, label=labels, resnum=four_columns)
+
+
+def _facing_the_reader(xyz: np.ndarray, ca: np.ndarray) -> np.ndarray:
+    """Move `xyz` as it takes to centre `ca`, and to lay its longest axis across the screen."""
+    centre = ca.mean(axis=0)
+    axes = np.linalg.svd(ca - centre, full_matrices=False).Vh.T
+    axes[:, 2] *= np.linalg.det(axes)  # a rotation, never a mirror image
+    return (xyz - centre) @ axes
+
+
+def _encode_frames(frames: np.ndarray | None, ca: np.ndarray) -> str:
+    """Evenly spaced frames, as view.js reads them."""
+    if frames is None:
+        return ""
+    stride = math.ceil(len(frames) / _MOST_FRAMES)
+    coordinates = _facing_the_reader(frames[::stride], ca)
+    return base64.b64encode(coordinates.astype("<f4").tobytes()).decode()
 
 
 def view(
@@ -52,45 +79,43 @@ def view(
     """
     nglview = _nglview()
 
-    # The longest axis goes across the screen.
-    centre = chain.ca.mean(axis=0)
-    axes = np.linalg.svd(chain.ca - centre, full_matrices=False)[2].T
-    axes[:, 2] *= np.linalg.det(axes)
-    least, most = np.nanmin(values), max(np.nanquantile(values, 0.97), np.nanmin(values) + 1e-6)
-    level = 25 + 75 * np.nan_to_num((values - least) / (most - least)).clip(0, 1)
+    least = np.nanmin(values)
+    most = max(np.nanquantile(values, _REDDEST_QUANTILE), least + 1e-6)
+    share = np.nan_to_num((values - least) / (most - least)).clip(0, 1)
+    bfactors = _THINNEST + (_THICKEST - _THINNEST) * share
 
-    text = structure_text([_trace(chain, (chain.ca - centre) @ axes)], level)
-    widget = nglview.NGLWidget(nglview.TextStructure(text), height="380px")
+    trace = _drawable_trace(chain, _facing_the_reader(chain.ca, chain.ca))
+    structure = nglview.TextStructure(structure_text([trace], bfactors))
+    widget = nglview.NGLWidget(structure, height="380px")
     widget.clear_representations()
     widget.add_representation(
         "tube",
         color_scheme="bfactor",
         color_scale=HEAT,
-        color_domain=[25, 100],
+        color_domain=[_THINNEST, _THICKEST],
         color_mode="rgb",
         radius_type="bfactor",
         radius_scale=0.013,
-        quality="high" if len(chain) < 1500 else "low",
+        quality="high" if len(chain) < _MOST_RESIDUES_IN_DETAIL else "low",
     )
-    moving = b""
-    if frames is not None:
-        moving = (
-            ((frames[:: -(-len(frames) // _MOST_FRAMES)] - centre) @ axes).astype("<f4").tobytes()
-        )
-    widget._execute_js_code(f"({_SCRIPT})(this, '{base64.b64encode(moving).decode()}')")
+    widget._execute_js_code(f"({_SCRIPT})(this, '{_encode_frames(frames, chain.ca)}')")
     display(widget)
 
     bar = f'<span style="background:linear-gradient(90deg,{",".join(HEAT)})"></span>'
-    ends = f"{html.escape(label)}: {least:.2g} {bar} {most:.2g} {unit} or more"
-    put(
-        f'<figure class="fl-figure"><div class="fl-scale">{ends}</div>'
+    scale = f"{html.escape(label)}: {least:.2g} {bar} {most:.2g} {unit} or more"
+    show_html(
+        f'<figure class="fl-figure"><div class="fl-scale">{scale}</div>'
         f"<figcaption>{html.escape(caption)} Drag to turn it.</figcaption></figure>"
     )
 
 
-def swing(chain: Chain, mode: np.ndarray, caption: str) -> None:
-    """Show a mode (n, 3) as a swing, scaled so that it can be seen whatever its true size."""
+def animate_mode(chain: Chain, mode: np.ndarray, caption: str) -> None:
+    """Play a mode (n, 3) back and forth, scaled so that it can be seen whatever its true size."""
     size = np.linalg.norm(mode, axis=1)
-    reach = 0.1 * np.ptp(chain.ca, axis=0).max() / size.max()
-    frames = chain.ca + reach * mode * np.array([-1, 1])[:, None, None]
+    width = np.ptp(chain.ca, axis=0).max()
+    displacement = mode * _MODE_AMPLITUDE * width / size.max()
+    frames = np.stack([chain.ca - displacement, chain.ca + displacement])
     view(chain, size / size.mean(), caption, "Relative move", "", frames)
+
+
+swing = animate_mode  # until the report and chapter 8 have moved
