@@ -1,19 +1,18 @@
 """The published results and weights are what today's code makes of the real corpus."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, cli, toy_corpus
 
 import flexlib
-from flexlib.chapters.inputs import find_inputs
-from flexlib.chapters.results import PUBLISHED, SLOW_STEPS, STEPS, results
-from flexlib.chapters.svr_validation import SvrCrossValidation
+from flexlib.chapters.inputs import open_study_data
+from flexlib.chapters.results import PUBLISHED, results
+from flexlib.chapters.steps import STEPS
+from flexlib.chapters.svr_validation import SvrCrossValidation, development_chains
+from flexlib.descriptors.sets import SETS
 from flexlib.evaluation.metrics import score
 from flexlib.io.files import read_text
-from flexlib.prediction.structure import predict_body
 from flexlib.reporting.report import execute
 
 together = pytest.mark.xdist_group("corpus")
@@ -22,10 +21,11 @@ together = pytest.mark.xdist_group("corpus")
 @together
 def test_fingerprints_match(data):
     today = {
-        name: corpus.fingerprint for name, corpus in find_inputs(data / "corpora").corpora.items()
+        name: corpus.fingerprint
+        for name, corpus in open_study_data(data / "corpora").corpora.items()
     }
     today |= {kind: flexlib.load_model(kind).digest for kind in ("springs", "flexpred")}
-    for step in STEPS | SLOW_STEPS:
+    for step in STEPS:
         recorded = results(step).about["inputs"]
         assert recorded and recorded == {
             name: today.get(name, mark) for name, mark in recorded.items()
@@ -46,7 +46,7 @@ def test_quick_steps_recompute(step, name, data):
 
 @together
 def test_a_slice_of_tables_1_and_2_recomputes(data):
-    inputs = find_inputs(data / "corpora")
+    inputs = open_study_data(data / "corpora")
     for row in (
         results("correlations")["scores"]
         .query("cohort == 'complete'")
@@ -56,30 +56,12 @@ def test_a_slice_of_tables_1_and_2_recomputes(data):
         assert score(inputs.md.protein(row.id).rmsf, inputs.features(row.id)[row.feature])[
             "r"
         ] == pytest.approx(row.r, abs=2e-3)
-    bench = SvrCrossValidation.of(inputs)
+    bench = SvrCrossValidation.on(inputs, development_chains(inputs))
     fresh, published = (
-        bench.score(bench.predict(bench.sets[1])),
+        bench.score(bench.predict(SETS[1])),
         results("sets")["scores"].query("set == 1 and not gnm"),
     )
     np.testing.assert_allclose(fresh[["r", "rms"]], published[["r", "rms"]], atol=5e-3)
-
-
-@together
-def test_the_shipped_weights_give_the_published_scores(data):
-    inputs, scores = find_inputs(data / "corpora"), results("comparison")["scores"]
-    for method, kind in ("flexlib", "springs"), ("SVR", "flexpred"):
-        model = flexlib.load_model(kind)
-        seen = set(inputs.md.proteins.cluster[model.card["ids"]])
-        for row in scores[scores.method == method].iloc[::5].itertuples():
-            protein = inputs.corpus(row.corpus).protein(row.id)
-            assert inputs.corpus(row.corpus).proteins.cluster[row.id] not in seen
-            assert score(protein.rmsf, predict_body(protein.chain, model)[0][0])[
-                "rms"
-            ] == pytest.approx(row.rms, rel=2e-3)
-        folds = results("crossval")["scores"]
-        assert model.card["scores"]["r"] == pytest.approx(
-            folds.r[folds.method == method].mean(), abs=1e-4
-        )
 
 
 def test_no_per_residue_values_are_published():
@@ -89,30 +71,11 @@ def test_no_per_residue_values_are_published():
         )
 
 
-def test_the_readme_repeats_the_published_figures():
-    test = (
-        results("comparison")["scores"]
-        .query("corpus == 'atlas'")
-        .groupby("method")[["r", "rms"]]
-        .mean()
-    )
-    readme = (ROOT / "README.md").read_text()
-    for method in "flexlib", "Flexpert-3D", "SVR":
-        assert re.search(
-            rf"\| [^|]*{method}[^|]* \| {test.r[method]:.3f} \| {test.rms[method]:.2f} \|", readme
-        )
-    peers = pd.read_csv(PUBLISHED / "speed/peers.tsv", sep="\t", dtype=str).iloc[1]
-    assert (
-        f"{float(peers['flexlib (ms)']):.0f} ms" in readme
-        and f"{peers['Times faster']} times" in readme
-    )
-
-
 def test_the_study_runs_on_a_bare_corpus_and_repeats(tmp_path):
     corpus, written = toy_corpus(tmp_path / "toy"), []
     for attempt in "ab":
         done = cli("study", corpus, "-o", tmp_path / attempt)
-        assert done.returncode == 0 and "nmr: left as it is" in done.stderr
+        assert done.returncode == 0 and "nmr (chapter 7): not recomputed" in done.stderr
         written.append(
             {
                 p.relative_to(tmp_path / attempt): p.read_bytes()

@@ -1,1 +1,1 @@
-"""The results behind the book's chapters."""
+"""The results behind the book: a module for each chapter, and the study that reruns them."""

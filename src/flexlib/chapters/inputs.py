@@ -2,46 +2,65 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from flexlib.corpora.corpus import Corpus, Protein, open_corpus
+from flexlib.corpora.corpus import Corpus, open_corpus
 from flexlib.corpora.curation import curate
-from flexlib.descriptors.registry import FEATURES, compute_features, feature
+from flexlib.corpora.protein import Protein
+from flexlib.descriptors.registry import B_FACTORS, C_ALPHA, FEATURES, compute_features
 from flexlib.elastic.threads import single_thread
 from flexlib.io.errors import FlexlibError
-from flexlib.io.files import PathLike, stem, suffix
+from flexlib.io.files import PathLike, as_path, stem, suffix
 from flexlib.io.tables import Columns
 from flexlib.structures.sequences import HOMOLOGOUS, sequence_identities
 from flexlib.trajectories.runs import Run, open_run
 
 Tables = dict[str, pd.DataFrame]
 
+# The folders that are looked for, and what each holds.
+_ROLES = {"atlas": "MD profiles", "mdcath": "mdCATH domains", "nmr": "NMR ensembles"}
+_TOPOLOGY_SUFFIXES = (".gro", ".pdb")
+_TRAJECTORY_SUFFIXES = (".xtc", ".dcd", ".trr", ".nc")
+_LEAST_SHARE = 0.25  # of the clusters; a cohort is not narrowed to fewer
 
-class LackingError(Exception):
-    """An input that a step needs is not there; its published result stands."""
+
+class MissingInputError(Exception):
+    """The data lacks what a step needs. The message completes "The corpus has no ..."."""
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
-    """Corpora by role ("atlas" is the MD corpus under study), and the folder that holds them.
+class StudyData:
+    """The corpora of a study, and the files beside them.
 
-    Trajectories and the paper's four structures are looked for beside that folder.
+    Attributes
+    ----------
+    corpora
+        By role: "atlas" is the MD corpus under study, whatever its folder is called.
+    root
+        The folder that holds them. Trajectories and structures are looked for beside it.
+    jobs
+        How many fits a step may run at once; -1 for one per core.
+    fingerprints
+        Of everything that a step has asked for so far, by name.
     """
 
     corpora: dict[str, Corpus]
     root: Path
-    used: dict[str, str] = field(default_factory=dict)  # fingerprints of what a step has read
+    jobs: int = -1
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    _features: dict[str, Columns] = field(default_factory=dict)
 
     def corpus(self, role: str) -> Corpus:
         """The corpus in a role."""
         if role not in self.corpora:
-            raise LackingError({"atlas": "MD corpus", "nmr": "NMR corpus"}.get(role, role))
-        self.used[self.corpora[role].path.name] = self.corpora[role].fingerprint
-        return self.corpora[role]
+            raise MissingInputError(_ROLES.get(role, role))
+        corpus = self.corpora[role]
+        self.fingerprints[corpus.path.name] = corpus.fingerprint
+        return corpus
 
     @property
     def md(self) -> Corpus:
@@ -49,72 +68,69 @@ class Inputs:
         return self.corpus("atlas")
 
     @property
-    def kept(self) -> pd.DataFrame:
-        """Its curated, non-redundant chains."""
+    def curated(self) -> pd.DataFrame:
+        """Its sound, non-redundant chains, as rows of `curate`."""
         table = curate(self.md).query("excluded == ''")
         if table.empty:
-            raise LackingError("chain that passes curation")
+            raise MissingInputError("chain that passes curation")
         return table
+
+    def md_rmsf(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
+        """The simulated RMSF of each chain in `table`."""
+        return {name: self.md.protein(name).rmsf for name in table.index}
+
+    def features(self, name: str) -> Columns:
+        """All the features of one MD chain, computed once."""
+        if name not in self._features:
+            with single_thread():
+                self._features[name] = compute_features(self.md.protein(name).chain)
+        return self._features[name]
 
     def files(self, folder: str) -> list[Path]:
         """The files of a folder beside the corpora."""
-        paths = sorted(p for p in (self.root.parent / folder).glob("[!.]*") if p.is_file())
-        digest = hashlib.sha256(repr([(p.name, p.stat().st_size) for p in paths]).encode())
-        self.used[folder] = digest.hexdigest()[:16]
+        paths = sorted(path for path in (self.root.parent / folder).glob("[!.]*") if path.is_file())
+        listing = repr([(path.name, path.stat().st_size) for path in paths])
+        self.fingerprints[folder] = hashlib.sha256(listing.encode()).hexdigest()[:16]
         return paths
 
     def runs(self) -> dict[str, Run]:
         """Each PCZ file, and each trajectory with the topology whose name starts its own."""
-        files, runs = self.files("trajectories"), {}
-        topologies = [path for path in files if suffix(path) in (".gro", ".pdb")]
+        files = self.files("trajectories")
+        topologies = [path for path in files if suffix(path) in _TOPOLOGY_SUFFIXES]
+        runs = {}
         for path in files:
-            fitting = [top for top in topologies if stem(path).startswith(stem(top))]
+            candidates = [other for other in topologies if stem(path).startswith(stem(other))]
             if suffix(path) == ".pcz":
                 runs[stem(path)] = open_run(path)
-            elif suffix(path) in (".xtc", ".dcd", ".trr", ".nc") and fitting:
-                runs[stem(path)] = open_run(max(fitting, key=lambda top: len(stem(top))), [path])
+            elif suffix(path) in _TRAJECTORY_SUFFIXES and candidates:
+                topology = max(candidates, key=lambda candidate: len(stem(candidate)))
+                runs[stem(path)] = open_run(topology, [path])
         if not runs:
-            raise LackingError("trajectories")
+            raise MissingInputError("trajectories")
         return runs
 
-    @cached_property
-    def _described(self) -> dict[str, Columns]:
-        return {}
-
-    def features(self, name: str) -> Columns:
-        """All the features of one MD chain, computed once."""
-        if name not in self._described:
-            with single_thread():
-                self._described[name] = compute_features(self.md.protein(name).chain)
-        return self._described[name]
-
-    def truth(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        """MD RMSF of the chains in `table`."""
-        return {name: self.md.protein(name).rmsf for name in table.index}
-
-    def available(self, table: pd.DataFrame) -> list[str]:
-        """The features that every chain in `table` has."""
-        heavy = bool((table["atoms"] == "heavy").all())
-        has = {"C-alpha atoms": True, "crystallographic B-factors": table["has_b"].all()}
-        return [name for name in FEATURES if has.get(feature(name).needs, heavy)]
+    @property
+    def used(self) -> dict[str, str]:
+        return self.fingerprints
 
 
-def best_equipped(table: pd.DataFrame) -> pd.DataFrame:
+def common_features(table: pd.DataFrame) -> list[str]:
+    """The features that every chain in a curated table has."""
+    all_heavy = (table["atoms"] == "heavy").all()
+    met = {C_ALPHA: True, B_FACTORS: table["has_b"].all()}
+    return [name for name, feature in FEATURES.items() if met.get(feature.needs, all_heavy)]
+
+
+def most_complete_chains(table: pd.DataFrame) -> pd.DataFrame:
     """The chains with all heavy atoms and with B-factors, unless that leaves too few."""
-    for wanted in table["atoms"] == "heavy", table["has_b"]:
-        narrower = table[wanted[table.index]]
-        if narrower["cluster"].nunique() >= max(2, table["cluster"].nunique() / 4):
+    for condition in "atoms == 'heavy'", "has_b":
+        narrower = table.query(condition)
+        if narrower["cluster"].nunique() >= max(2, _LEAST_SHARE * table["cluster"].nunique()):
             table = narrower
     return table
 
 
-def homologues(sequences: list[str], table: pd.DataFrame) -> list[pd.Index]:
-    """For each sequence, the chains of `table` in the same cluster as any relative of it."""
-    related = (sequence_identities(sequences, table["sequence"].tolist()) >= HOMOLOGOUS).toarray()
-    return [table.index[table["cluster"].isin(table["cluster"][row])] for row in related]
-
-
-def profiles(protein: Protein, **values: np.ndarray) -> pd.DataFrame:
+def profile_table(protein: Protein, **values: np.ndarray) -> pd.DataFrame:
     """A chain's MD values beside others, for a figure. These are never published as numbers."""
     return pd.DataFrame(
         {"id": protein.id, "resnum": protein.chain.resnum, "MD": protein.rmsf} | values
@@ -122,22 +138,37 @@ def profiles(protein: Protein, **values: np.ndarray) -> pd.DataFrame:
 
 
 @lru_cache(maxsize=2)
-def _find(path: Path, _modified: float) -> Inputs:
-    named = open_corpus(path) if (path / "proteins.tsv").exists() else None
-    root = path.parent if named else path
-    folders = sorted(found.parent for found in root.glob("*/proteins.tsv"))
-    corpora = {f.name: open_corpus(f) for f in folders if f.name in ("atlas", "mdcath", "nmr")}
-    if not named and not corpora and len(folders) == 1:
-        named = open_corpus(folders[0])
-    if named:
-        corpora["nmr" if named.ensembles else "atlas"] = named
+def _open_study_data(path: Path, _last_modified: float) -> StudyData:
+    is_corpus = (path / "proteins.tsv").exists()
+    root = path.parent if is_corpus else path
+    folders = sorted(table.parent for table in root.glob("*/proteins.tsv"))
+    corpora = {folder.name: open_corpus(folder) for folder in folders if folder.name in _ROLES}
+    # A corpus that is named, or is the only one, takes its role whatever it is called.
+    if is_corpus or (len(folders) == 1 and not corpora):
+        corpus = open_corpus(path if is_corpus else folders[0])
+        corpora["nmr" if corpus.ensembles else "atlas"] = corpus
     if not corpora:
         raise FlexlibError(f"{path}: neither a corpus nor a folder with atlas/ or nmr/ in it")
-    return Inputs(corpora, root)
+    return StudyData(corpora, root)
 
 
-def find_inputs(corpus: PathLike) -> Inputs:
-    """Inputs from one corpus, or from a folder with ``atlas/``, ``nmr/`` and ``mdcath/`` in it."""
-    path = Path(corpus).expanduser().resolve()
+def open_study_data(corpus: PathLike) -> StudyData:
+    """Open one corpus, or a folder with ``atlas/``, ``nmr/`` and ``mdcath/`` in it.
+
+    What has been read is kept for the next step, until one of the corpora's tables changes.
+    """
+    path = as_path(corpus).resolve()
     tables = [*path.glob("*.tsv*"), *path.glob("*/*.tsv*")]
-    return _find(path, max((table.stat().st_mtime for table in tables), default=0))
+    last_modified = max((table.stat().st_mtime for table in tables), default=0)
+    return _open_study_data(path, last_modified)
+
+
+# Until chapter 8's steps have moved to the names above.
+Inputs = StudyData
+LackingError, profiles = MissingInputError, profile_table
+
+
+def homologues(sequences: list[str], table: pd.DataFrame) -> list[pd.Index]:
+    """For each sequence, the chains of `table` in the same cluster as any relative of it."""
+    related = (sequence_identities(sequences, table["sequence"].tolist()) >= HOMOLOGOUS).toarray()
+    return [table.index[table["cluster"].isin(table["cluster"][row])] for row in related]

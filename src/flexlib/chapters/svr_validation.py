@@ -1,103 +1,111 @@
 """Cross-validating the paper's SVR on any choice of features, with every fit cached."""
 
-import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Memory, Parallel, delayed
 
-from flexlib.chapters.inputs import Inputs, LackingError, best_equipped
-from flexlib.corpora.curation import folds
+from flexlib.chapters.inputs import MissingInputError, StudyData, most_complete_chains
 from flexlib.descriptors.registry import feature_matrix
-from flexlib.descriptors.sets import SETS
+from flexlib.evaluation.folds import FOLDS, Folds, out_of_fold
 from flexlib.evaluation.metrics import score_each
+from flexlib.io.cache import cache_key, compute_unless_stored, load_arrays, save_arrays
 from flexlib.io.ids import cache_folder
-from flexlib.models import svr
+from flexlib.models.svr import apply_svr, fit_svr
 
-RESIDUES = 8000  # to a fit; the learning curve shows what more would add
-_CODE = inspect.getsource(svr)  # part of each cached fit's key
+RESIDUES_PER_FIT = 8000  # the learning curve shows what more would add
+FEWEST_CLUSTERS = 3  # one to hold out, and two for the search's folds within the rest
+
+# From training features, their RMSF and new features to the new rows' RMSF.
+Learner = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def _fit_and_apply(
-    x: np.ndarray, y: np.ndarray, new: np.ndarray, code: str, **settings: Any
+def cached_svr(
+    x: np.ndarray, y: np.ndarray, new: np.ndarray, residues: int = RESIDUES_PER_FIT, **settings: Any
 ) -> np.ndarray:
-    return svr.apply_svr(svr.fit_svr(x, y, **settings), new)
+    """Fit the SVR on (x, y) and predict for `new`, or recall having done so."""
+
+    def fit_and_predict() -> dict[str, np.ndarray]:
+        return {"rmsf": apply_svr(fit_svr(x, y, residues, **settings), new)}
+
+    key = cache_key(x, y, new, residues, settings, code=["flexlib.models.svr"])
+    path = cache_folder() / "study" / f"{key}.npz"
+    return compute_unless_stored(path, fit_and_predict, save_arrays, load_arrays)["rmsf"]
 
 
-def fit_and_apply(x: np.ndarray, y: np.ndarray, new: np.ndarray, **settings: Any) -> np.ndarray:
-    """Fit on (x, y) and predict for `new`, or recall having done so."""
-    cached = Memory(cache_folder() / "study", verbose=0).cache(_fit_and_apply)
-    return cached(x, y, new, _CODE, **{"residues": RESIDUES} | settings)
+def development_chains(data: StudyData) -> pd.DataFrame:
+    """The chains on which features and settings are chosen. No test chain is among them."""
+    table = most_complete_chains(data.curated.query("split != 'test'"))
+    if table["cluster"].nunique() < FEWEST_CLUSTERS:
+        raise MissingInputError("three unrelated training chains")
+    return table
 
 
-def in_parallel(calls: Any) -> list[Any]:
-    """LIBSVM releases the interpreter's lock, so threads will do."""
-    return Parallel(-1, prefer="threads")(calls)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SvrCrossValidation:
-    """Chains as stacked residues, in folds of whole clusters."""
+    """Curated chains as stacked residues, in folds of whole clusters.
 
-    inputs: Inputs
+    Attributes
+    ----------
+    rmsf
+        From MD, for each residue.
+    folds
+        Of each residue, indexed by its protein.
+    """
+
+    data: StudyData
     table: pd.DataFrame
-    y: np.ndarray
-    owner: np.ndarray  # each residue's protein
-    fold: np.ndarray
+    rmsf: np.ndarray
+    folds: Folds
 
     @classmethod
-    def of(cls, inputs: Inputs) -> "SvrCrossValidation":
-        """The best-equipped chains. Test chains stay out, since these studies choose models."""
-        return cls.on(inputs, best_equipped(inputs.kept.query("split != 'test'")))
+    def on(cls, data: StudyData, table: pd.DataFrame, count: int = FOLDS) -> "SvrCrossValidation":
+        """Stack the chains of a curated table, and deal them into `count` folds."""
+        profiles = list(data.md_rmsf(table).values())
+        lengths = [len(profile) for profile in profiles]
+        folds = Folds.by_cluster(table["cluster"], count).per_residue(lengths)
+        return cls(data, table, np.concatenate(profiles), folds)
 
-    @classmethod
-    def on(cls, inputs: Inputs, table: pd.DataFrame) -> "SvrCrossValidation":
-        """Any curated chains."""
-        if table["cluster"].nunique() < 3:
-            raise LackingError("three unrelated training chains")
-        truth = inputs.truth(table)
-        sizes = [len(values) for values in truth.values()]
-        owner, fold = (
-            np.repeat(np.array(v), sizes) for v in (list(truth), folds(table["cluster"]))
-        )
-        return cls(inputs, table, np.concatenate(list(truth.values())), owner, fold)
-
-    @property
-    def sets(self) -> dict[int, list[str]]:
-        """The paper's sets for which every chain has the features."""
-        available = set(self.inputs.available(self.table))
-        return {number: names for number, names in SETS.items() if available.issuperset(names)}
-
-    @property
-    def best_set(self) -> int:
-        """The paper's choice: 15 with B-factors, else 16."""
-        return 15 if 15 in self.sets else 16
-
-    def x(self, names: Sequence[str]) -> np.ndarray:
-        """The feature matrix."""
-        return np.vstack([feature_matrix(self.inputs.features(p), names) for p in self.table.index])
+    def features(self, names: Sequence[str]) -> np.ndarray:
+        """The feature matrix, a row per residue."""
+        each = (self.data.features(protein) for protein in self.table.index)
+        return np.vstack([feature_matrix(columns, names) for columns in each])
 
     def predict(
-        self, names: Sequence[str], fold: np.ndarray | None = None, **settings: Any
+        self,
+        names: Sequence[str],
+        learner: Learner = cached_svr,
+        only: Iterable[int] | None = None,
+        **settings: Any,
     ) -> np.ndarray:
-        """Out-of-fold predictions, with the folds by cluster unless others are given."""
-        x, fold = self.x(names), self.fold if fold is None else fold
-        masks = [fold == index for index in np.unique(fold)]
-        calls = (delayed(fit_and_apply)(x[~m], self.y[~m], x[m], **settings) for m in masks)
-        predicted = np.empty(len(x))
-        for mask, values in zip(masks, in_parallel(calls), strict=True):
-            predicted[mask] = values
+        """Each residue's out-of-fold prediction; NaN outside the folds in `only`, if given."""
+        x, learn = self.features(names), partial(learner, **settings)
+
+        def fit_and_predict(training: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+            return learn(x[training], self.rmsf[training], x[held_out])
+
+        numbers = list(range(self.folds.count) if only is None else only)
+        predicted = np.full(len(x), np.nan)
+        # LIBSVM releases the interpreter's lock, so threads will do.
+        predicted[self.folds.fold.isin(numbers)] = out_of_fold(
+            fit_and_predict,
+            np.arange(len(x)),
+            self.folds,
+            only=numbers,
+            jobs=self.data.jobs,
+            prefer="threads",
+        )
         return predicted
 
-    def split(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        """Per-residue values by protein, leaving out the proteins that have none."""
-        starts = np.flatnonzero(np.r_[True, self.owner[1:] != self.owner[:-1]])
-        pairs = zip(self.owner[starts], np.split(values, starts[1:]), strict=True)
-        return {str(name): part for name, part in pairs if not np.isnan(part).all()}
+    def by_protein(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Split per-residue values by protein, leaving out the proteins that have none."""
+        stacked = pd.Series(values, self.folds.fold.index)
+        parts = {str(name): part.to_numpy() for name, part in stacked.groupby(level=0, sort=False)}
+        return {name: part for name, part in parts.items() if not np.isnan(part).all()}
 
     def score(self, predicted: np.ndarray, **labels: object) -> pd.DataFrame:
         """Per-protein scores."""
-        return score_each(self.split(self.y), self.split(predicted), **labels)
+        return score_each(self.data.md_rmsf(self.table), self.by_protein(predicted), **labels)

@@ -5,21 +5,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexlib.cli.options import Required
-from flexlib.io.errors import wrap_errors
+from flexlib.cli.options import Jobs, Required
 
 
 def study(
     corpora: Annotated[Path, Argument(help="A corpus, or a folder with atlas/ and nmr/ in it.")],
     output: Required,
-    step: Annotated[list[str] | None, Option(help="Only these steps.")] = None,
+    step: Annotated[list[str] | None, Option(help="Only this step; may be repeated.")] = None,
     slow: Annotated[
-        bool, Option("--slow", help="Cross-validate the default model instead.")
+        bool, Option("--slow", help="Retrain and test the default model instead.")
     ] = False,
+    jobs: Jobs = -1,
 ) -> None:
     """Recompute the results behind the book. Run it again to resume."""
-    with wrap_errors("the study", "needs the 'book' extra for its figures", ImportError):
-        from flexlib.chapters.study import publish_steps
-    from flexlib.chapters.results import SLOW_STEPS, STEPS
+    from flexlib.chapters.study import study
 
-    publish_steps(step or list(SLOW_STEPS if slow else STEPS), corpora, output)
+    study(corpora, output, step=step, slow=slow, jobs=jobs)
