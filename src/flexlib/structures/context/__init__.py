@@ -1,0 +1,1 @@
+"""Which molecule a file stands for. `select.select_molecules` is the way in."""

@@ -1,0 +1,27 @@
+"""Residue names of buffers, precipitants, cryoprotectants and detergents.
+
+The list is PLINDER's curation of May 2024 (``artifacts_badlist.csv`` in plinder-org/plinder,
+Apache-2.0), which compared the lists of BioLiP, AlphaFold and RoseTTAFold All-Atom and took out
+drugs and cofactors. It omits sulfate and others that their small size gives away.
+"""
+
+_PLINDER = """
+02U 12P 13P 144 15P 16P 1EM 1PE 1PG 1PS 2DP 2JC 2NV 2OP 2PE 32M 33O 3HR 3PG 3SY 3V3 6PE 7E8 7E9
+7N5 7PE 7PG 7PH 90A 9FO 9JE 9YU AAE AE3 AE4 AGA AKR AUC B3H B3P B4T B4X BCN BE7 BEN BET BEZ BGL
+BHG BNG BNZ BOG BTB BU1 BXC C10 C14 C8E CAC CAD CAQ CD4 CE1 CE9 CHT CIT CN3 CN6 CPS CXE CXS D10
+D12 D1D D22 DAO DD9 DDQ DDR DEP DET DHB DHJ DIO DKA DMF DMI DPG DR6 DRE DTD DTT DTU DTV EAP EEE
+EPE ETE ETF ETX F09 F4R FJO FTT FW5 GLV GOL GVT GYF HAE HAI HCA HED HEX HEZ HP6 HSG HSH HT3 HTG
+HTH HTO HZA I3C ICT IHP IHS IMD IPH JDJ K12 KDO L1P L2C L2P L3P L4P LAC LDA LI1 LMR LMT LMU LUT
+M2M MAC MAE MB3 MBN MBO MC3 ME2 MES MLA MLI MLT MPD MPO MRD MYR N8E NBN NET NEX NHE O4B OCT OES
+OGA OP2 P03 P15 P1O P22 P25 P33 P3G P4C P4G P4K P6G PA8 PC8 PD7 PE3 PE4 PE5 PE6 PE7 PE8 PEG PEP
+PEU PEX PG0 PG4 PG5 PG6 PG8 PGE PGF PGO PGR PHB PHQ PL9 PLC PMS PPI PQ9 PQE PTD PUT PVO PX2 PX4
+QGT QJE QLB RG1 RWB SAR SGM SIN SOG SP5 SPD SPJ SPM SPZ SQU SRT TAM TAR TAU TBU TCE TCN TEA TFA
+THE TLA TMA TOE TRD TRS UMQ UND V1J VX XAT XP4 XPA XPE Y69
+"""
+# From BioLiP's ``ligand_list`` (kad-ecoli/mmCIF2BioLiP): citrate, monoolein and its alkane, and
+# the hexammines of cobalt, iridium and rhodium.
+_BIOLIP = "FLC OLB OLC LFA NCO IRI RHD"
+_MALTOSIDES = "DMU LMN"  # common detergents that neither has
+_DUMMIES = "DUM UNX"  # the membrane planes of OPM, and unidentified atoms
+
+ADDITIVES = frozenset(f"{_PLINDER} {_BIOLIP} {_MALTOSIDES} {_DUMMIES}".split())

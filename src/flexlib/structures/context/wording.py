@@ -1,0 +1,142 @@
+"""The notes that say what was taken for the molecule, and how to change it."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from flexlib.structures.chain import MAX_RESIDUES, Structure, join, short_list
+from flexlib.structures.context.disorder import LOW_PLDDT
+from flexlib.structures.context.missing import MOST_BUILT, FullChain
+from flexlib.structures.context.partners import Ligand, Partners
+from flexlib.structures.context.subunits import Group, Subunit
+from flexlib.structures.molecule import SelectedMolecule
+
+_MOST_MOLECULES = 4  # that a note describes
+
+
+def extent(subunit: Subunit) -> str:
+    """A protein chain's first and last residue, such as ``A:1 to A:76``."""
+    return subunit.protein.spans(np.ones(len(subunit.protein), bool))
+
+
+def molecule_notes(
+    structure: Structure,
+    groups: list[Group],
+    partners: Partners,
+    hosted: dict[Subunit, list[Ligand]],
+    used: set[Ligand],
+) -> list[str]:
+    """What the molecules are made of, and what was left out of them."""
+    notes = []
+    members = {placement.subunit for group in groups for placement in group.placements}
+    has_partner = used or any(len(group.placements) > 1 for group in groups)
+    if has_partner or len(groups) > 1:
+        described = [_describe(group, hosted, used) for group in groups]
+        notes.append(_what_was_taken(structure, groups, described, bool(has_partner)))
+    if any(group.residues > MAX_RESIDUES for group in groups):
+        notes.append(
+            f"the molecule has over {MAX_RESIDUES:,} residues, so each chain was predicted among "
+            "its neighbours and superposed on itself"
+        )
+    unbound = [x.name for host in members for x in hosted.get(host, []) if x not in used]
+    if left_out := partners.ignored + sorted(unbound):
+        notes.append(f"left out {_counted(left_out)}")
+    return notes
+
+
+def _what_was_taken(
+    structure: Structure, groups: list[Group], described: list[str], has_partner: bool
+) -> str:
+    if len(groups) == 1:
+        note = f"the molecule is {described[0]}"
+    else:
+        listed = short_list([f"({text})" for text in described], _MOST_MOLECULES)
+        note = f"predicted {len(groups)} molecules apart: {listed}"
+
+    complexes = [group for group in groups if len(group.proteins) > 1]
+    if complexes and structure.bcolumn == "plddt":
+        note += "; the interface is a prediction, and unverified"
+    elif any(group.assembly is None for group in complexes):
+        note += "; this is a guess from which chains touch, as a crystal's neighbours also do"
+    changes = []
+    if has_partner:
+        changes.append("--alone predicts each chain by itself")
+    if len(groups) > 1:
+        changes.append("--together joins the chains")
+    return f"{note}; {', and '.join(changes)}"
+
+
+def _describe(group: Group, hosted: dict[Subunit, list[Ligand]], used: set[Ligand]) -> str:
+    """Such as "chains A, B of assembly 1, with ligand XK2"."""
+    proteins = [subunit.name for subunit in sorted(group.proteins, key=lambda s: s.part)]
+    text = _named("chain", proteins)
+    if group.assembly is not None:
+        text += f" of the file's assembly {group.assembly}"
+
+    company = []
+    if copies := sum(placement.is_copy for placement in group.placements):
+        which = "touching " if group.trimmed else ""
+        company.append(f"{copies} {which}symmetry {'copy' if copies == 1 else 'copies'}")
+    own = [placement.subunit for placement in group.placements if not placement.is_copy]
+    if strands := [subunit.name for subunit in own if not subunit.is_protein]:
+        company.append(_named("nucleic acid chain", strands))
+    if ligands := [x.name for host in own for x in hosted.get(host, []) if x in used]:
+        company.append(_named("ligand", list(dict.fromkeys(ligands))))
+    return f"{text}, with {' and '.join(company)}" if company else text
+
+
+def _named(noun: str, names: list[str]) -> str:
+    return f"{noun}{'s' if len(names) > 1 else ''} {short_list(names)}"
+
+
+def _counted(names: Iterable[str]) -> str:
+    return short_list([f"{count} {name}" for name, count in Counter(names).items()])
+
+
+def missing_notes(chains: list[FullChain], misfits: list[str], has_rows: bool) -> list[str]:
+    """Which residues have no coordinates, and which gaps stay open."""
+    notes = []
+    if misfits:
+        notes.append(
+            f"the sequence record does not match the atoms of {_named('chain', misfits)}, "
+            "so it was not used to find missing residues"
+        )
+    if incomplete := [full for full in chains if full.missing.any()]:
+        joined = join([full.chain for full in incomplete])
+        missing = np.concatenate([full.missing for full in incomplete])
+        note = f"residues without coordinates count as loose: {joined.spans(missing)}"
+        if not has_rows:
+            note += "; --missing gives them rows"
+        elif unbuilt := sum(full.unbuilt.sum() for full in incomplete):
+            note += (
+                f"; {unbuilt} have no value, such as those over {MOST_BUILT} from a resolved "
+                "residue, which may be folded"
+            )
+        notes.append(note)
+    built = [full.chain[~full.unbuilt] if full.unbuilt.any() else full.chain for full in chains]
+    if gaps := [f"{c.name(i)} and {c.name(i + 1)}" for c in built for i in c.gaps]:
+        notes.append(
+            f"gaps in the chain between {short_list(gaps)}; motion beside a gap is less sure"
+        )
+    return notes
+
+
+def disorder_notes(molecules: list[SelectedMolecule], failed: list[Subunit]) -> list[str]:
+    """Which of the reported residues are disordered, and which chains may not be folded at all."""
+    notes = []
+    if failed:
+        names = _named("chain", [subunit.name for subunit in failed])
+        notes.append(
+            f"no part of {names} is confident (pLDDT {LOW_PLDDT} or more): the fold may have "
+            "failed, so it was predicted as it stands, and its values are unreliable"
+        )
+    if loose := [molecule for molecule in molecules if molecule.disordered.any()]:
+        rows = join([molecule.rows for molecule in loose])
+        mask = np.concatenate([m.disordered[m.row_index] & (m.row_index >= 0) for m in loose])
+        if mask.any():
+            notes.append(
+                "taken as disordered, for a low pLDDT or as a long tail that touches nothing, so "
+                f"the values are rough: {rows.spans(mask)}"
+            )
+    return notes
