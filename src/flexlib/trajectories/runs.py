@@ -12,9 +12,9 @@ from flexlib.io.files import PathLike, stem, suffix
 from flexlib.io.ids import resolve_source
 from flexlib.structures.bodies import check_unit
 from flexlib.structures.chain import Chain
-from flexlib.structures.periodic import Unwrapper, periodic
 from flexlib.structures.reader import read_models
 from flexlib.structures.writer import is_structure
+from flexlib.trajectories.box import Unwrapper, periodic
 from flexlib.trajectories.pcz import read_pcz
 from flexlib.trajectories.topology import Topology, box_vectors, read_topology, reading
 
