@@ -200,7 +200,7 @@ NOTED = {
     "no contact.*A:1 to A:40": [
         x if number(x) <= 40 else moved([x], lambda xyz: xyz + 200)[0] for x in ATOMS
     ],
-    "pLDDT is under 70": ["TITLE     ALPHAFOLD MONOMER V2.0 PREDICTION", *ATOMS],
+    "does not look like pLDDT": ["TITLE     ALPHAFOLD MONOMER V2.0 PREDICTION", *ATOMS],
     "left out chains.*B:1 to B:3": ATOMS + [line for line in copy("B", FAR) if number(line) <= 3],
 }
 

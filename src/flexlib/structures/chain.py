@@ -1,5 +1,6 @@
 """The clean chain type that everything downstream works on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -9,10 +10,13 @@ import gemmi
 import numpy as np
 
 from flexlib.io.errors import FlexlibError
+from flexlib.structures.atoms import Atoms
 from flexlib.structures.residues import ATOM_NAMES, CA, CB, LETTERS, OXT
 
 # Bonded C-alpha atoms are 3.8 Å apart (2.9 Å if cis); across one missing residue, over 5 Å.
 LONGEST_STEP = 5.0
+LONGEST_BOND = 4.3  # Å; the stricter test, for where the file says that a chain ends
+SHORTEST_STEP = 2.6  # Å; no two C-alpha atoms come closer
 MIN_RESIDUES = 10
 MAX_RESIDUES = 30_000
 KEYS = ["structure", "chain", "resnum", "icode", "resname"]
@@ -36,7 +40,7 @@ class Chain:
         Heavy-atom coordinates in Å, shape (n, 15, 3), NaN where an atom is absent.
         The slots are N, CA, C, O, the side chain, and OXT last.
     bcolumn
-        The C-alpha atom's B column, whatever it holds.
+        The C-alpha atom's B column, whatever it holds. pLDDT always runs from 0 to 100 here.
     crystallographic
         Whether `bcolumn` holds crystallographic B-factors.
     """
@@ -145,6 +149,15 @@ def short_list(items: Sequence[str], most: int = 8) -> str:
     return ", ".join(items[:most]) + rest
 
 
+def tally(names: Sequence[str]) -> str:
+    """Count each name.
+
+    >>> tally(["SO4", "HEM", "SO4"])
+    '2 SO4, 1 HEM'
+    """
+    return short_list([f"{count} {name}" for name, count in Counter(names).items()])
+
+
 def join(chains: Sequence[Chain]) -> Chain:
     """Treat several chains as one body."""
     arrays = {name: np.concatenate([getattr(c, name) for c in chains]) for name in _PER_RESIDUE}
@@ -177,10 +190,16 @@ class Structure:
         How many models the file has.
     notes
         What the reader left out or found odd.
+    others
+        The heavy atoms of everything that is not protein or water, in their first conformer.
+    file_labels
+        Each chain's id in the file and its records. A chain whose id is not unique gets another.
+    expanded
+        Whether the file gave an assembly's copies as models, which are all among `chains`.
     parsed
-        gemmi's view of the whole file, partners and header included; None if there was no file.
-    text
-        The file itself, for the records that gemmi does not keep.
+        The file's records as gemmi reads them, if it was PDB or mmCIF. It may hold no atoms.
+    block, text
+        An mmCIF file's tables, and the file itself, for the records that gemmi does not keep.
     """
 
     name: str
@@ -193,6 +212,10 @@ class Structure:
     notes: tuple[str, ...] = ()
     parsed: gemmi.Structure | None = field(default=None, repr=False)
     text: str = field(default="", repr=False)
+    block: gemmi.cif.Block | None = field(default=None, repr=False)
+    others: Atoms = field(default_factory=Atoms.none, repr=False)
+    file_labels: tuple[str, ...] = field(default=(), repr=False)
+    expanded: bool = field(default=False, repr=False)
 
     def select(self, chain: str | None) -> list[Chain]:
         """The chains named in a comma-separated list, in file order; all of them for None."""

@@ -1,7 +1,11 @@
 """Small geometric helpers on arrays of points."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy.spatial import cKDTree
+
+if TYPE_CHECKING:
+    from scipy.spatial import cKDTree
 
 
 def norm(vectors: np.ndarray) -> np.ndarray:
@@ -19,9 +23,16 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (norm(vectors)[..., None] + 1e-12)
 
 
+def kd_tree(xyz: np.ndarray) -> "cKDTree":
+    """A tree for finding neighbours. SciPy loads slowly, so only when one is first needed."""
+    from scipy.spatial import cKDTree
+
+    return cKDTree(xyz)
+
+
 def close_pairs(xyz: np.ndarray, cutoff: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Indices i < j of the points within `cutoff` of each other, and their distances."""
-    i, j = np.ascontiguousarray(cKDTree(xyz).query_pairs(cutoff, output_type="ndarray").T)
+    i, j = np.ascontiguousarray(kd_tree(xyz).query_pairs(cutoff, output_type="ndarray").T)
     return i, j, norm(xyz.take(i, axis=0) - xyz.take(j, axis=0))
 
 

@@ -1,12 +1,12 @@
 """Writing a per-residue result: as a table or in a structure's B column, by the file's suffix."""
 
-import os
 from collections.abc import Iterable
 
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike, check_output
 from flexlib.io.tables import TABLE_SUFFIXES, check_suffix, write_tables
 from flexlib.structures.chain import Profile, Structure
+from flexlib.structures.reader import source_name
 from flexlib.structures.writer import STRUCTURE_SUFFIXES, is_structure, write_models
 
 
@@ -15,9 +15,7 @@ def check_output_name(output: PathLike | None, inputs: Iterable[object]) -> None
     if output is None:
         return
     check_suffix(output, TABLE_SUFFIXES + STRUCTURE_SUFFIXES)
-    paths = [item.source if isinstance(item, Structure) else item for item in inputs]
-    expanded = [os.path.expanduser(path) for path in paths if isinstance(path, str | os.PathLike)]
-    check_output(output, expanded)
+    check_output(output, map(source_name, inputs))
 
 
 def write_profile(

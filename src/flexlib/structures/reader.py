@@ -1,41 +1,67 @@
-"""The one reader: any PDB or mmCIF file becomes clean chains."""
+"""The one reader. Any file or object becomes a table of atoms, and that becomes clean chains.
 
-from collections import Counter
+The steps are in the folder ``reading``:
+
+1. ``sources`` opens it, and ``pdb``, ``mmcif`` or ``topology`` lists its atoms.
+2. ``ensembles`` joins the models that are parts of one structure.
+3. ``protein`` finds the chains, by the rules of ``amino_acids``, ``linking`` and ``keys``.
+4. ``bcolumn`` says what the B column holds.
+"""
+
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any
 
-import gemmi
 import numpy as np
 
-from flexlib.io.errors import FlexlibError, wrap_errors
-from flexlib.io.files import PathLike, read_text, stem
-from flexlib.io.ids import resolve_source
-from flexlib.structures import parsing
-from flexlib.structures.chain import Chain, Structure, join, short_list
-from flexlib.structures.residues import CA, LETTERS, OXT, C, N, parent, slot
+from flexlib.io.errors import FlexlibError
+from flexlib.structures.atoms import NO_BOX, Atoms, Header
+from flexlib.structures.chain import Chain, Structure, join
+from flexlib.structures.reading.amino_acids import coordinates
+from flexlib.structures.reading.bcolumn import Legend, interpret
+from flexlib.structures.reading.ensembles import join_parts
+from flexlib.structures.reading.protein import check_coordinates, find_others, find_protein
+from flexlib.structures.reading.sources import (
+    Readable,
+    load,
+    object_kind,
+    source_name,
+    stream_models,
+    structure_name,
+)
+from flexlib.structures.residues import CA
 
-_BONDED = 4.3  # Å between C-alpha atoms; stricter than a gap, since the file says they are apart
-_WATERS = {"HOH", "WAT", "SOL", "DOD", "TIP", "TIP3"}
-
-Readable = PathLike | Structure
+__all__ = [
+    "Readable",
+    "Topology",
+    "object_kind",
+    "read_models",
+    "read_structure",
+    "read_topology",
+    "source_name",
+    "structure_name",
+]
 
 
 def read_structure(
     source: Readable, bfactors: bool = False, plddt: bool | None = None
 ) -> Structure:
-    """Read the protein chains of a file's first model.
+    """Read the protein chains of a file's first model, or of a structure in memory.
 
-    Hydrogens, water, ligands and nucleic acids are dropped. The first conformer listed is kept,
-    and modified residues are reduced to their parent's atoms.
+    The first conformer listed is kept, and modified residues are reduced to their parent's atoms.
+    Hydrogens and water are dropped. Ligands and nucleic acids are kept apart from the chains.
 
     Parameters
     ----------
     source
-        A PDB or mmCIF file, gzipped or not; or a PDB id or UniProt accession to download.
+        A PDB or mmCIF file or a simulation's topology, gzipped or not; a PDB id or UniProt
+        accession to download; or an MDAnalysis Universe or AtomGroup, a gemmi Structure or an
+        MDTraj Trajectory, which is left as it is.
     bfactors
         Vouch that the B column is crystallographic, in a file that does not state its method.
+    plddt
+        Whether the B column holds pLDDT. By default, flexlib tells from the file.
 
     Examples
     --------
@@ -44,168 +70,101 @@ def read_structure(
     (<Chain A:1 to A:76, 76 residues>,)
     """
     if isinstance(source, Structure):
-        return source
-    path = resolve_source(source)
-    text = read_text(path)
-    parsed, models, title, method, stated = parsing.parse(text, source)
-    plddt = stated if plddt is None else plddt
-    chains, left_out = _chains(parsed[0], parsed, source)
-    notes = [f"left out {short_list([f'{n} {name}' for name, n in left_out.items()])}"] * bool(
-        left_out
+        return _reinterpret(source, bfactors, plddt)
+    header, models, n_models, notes = load(source)
+    where = source_name(source)
+    frames, parts = join_parts(models, where)
+    model = next(frames)
+    protein = find_protein(model, header.parents, where)
+    if np.isnan(protein.chains[0].ca).any():
+        raise FlexlibError(f"{where}: has no coordinates; give a structure, or a frame of the run")
+    expanded = parts > 1 and not model.after_end
+    if expanded:
+        notes += (f"took the {parts} models for the copies of one assembly",)
+
+    structure = Structure(
+        name=structure_name(source),
+        source=where,
+        chains=tuple(protein.chains),
+        title=header.title,
+        method=header.method,
+        models=ceil(n_models / parts),
+        notes=(*notes, *protein.notes),
+        parsed=header.parsed,
+        text=header.text,
+        block=header.block,
+        others=find_others(model, protein),
+        file_labels=tuple(protein.file_labels),
+        expanded=expanded,
     )
-
-    trusted = "X-RAY" in method or (bfactors and not plddt and "NMR" not in method)
-    chains = [replace(c, crystallographic=trusted and _varies(c.bcolumn)) for c in chains]
-    holds = (
-        "plddt" if plddt else "bfactor" if any(c.crystallographic for c in chains) else "unknown"
-    )
-    if bfactors and holds != "bfactor":
-        why = "pLDDT" if plddt else "from NMR" if "NMR" in method else "zero or constant"
-        notes.append(f"the B column is {why}, so it is not used as B-factors")
-    return Structure(
-        stem(path),
-        str(source),
-        tuple(chains),
-        title,
-        method,
-        holds,
-        models,
-        tuple(notes),
-        parsed,
-        text,
-    )
+    table = model.atoms.local_plddt[protein.rows[:, CA]]
+    return interpret(structure, header, table, bfactors, plddt)
 
 
-def read_models(path: PathLike) -> Iterator[tuple[Chain, np.ndarray]]:
-    """Every model of a file as one body, with its cell's vectors as rows."""
-    for text in parsing.model_texts(path):
-        parsed = parsing.parse(text, path).structure
-        # A crystal's cell is no simulation box: its molecules are whole already.
-        box = np.array(parsed.cell.orth.mat.tolist()).T * (parsed.spacegroup_hm in ("", "P 1"))
-        for model in parsed:
-            yield join(_chains(model, parsed, path)[0]), box
+def _reinterpret(structure: Structure, bfactors: bool, plddt: bool | None) -> Structure:
+    """A structure that has been read already, with the user's word on its B column."""
+    is_plddt = structure.bcolumn == "plddt"
+    wanted = is_plddt if plddt is None else plddt
+    if wanted == is_plddt and (not bfactors or structure.bcolumn != "unknown"):
+        return structure
+    # The values have been decoded once, so only the name of flexlib's own column is passed on.
+    legend = Legend.parse(structure.title)
+    header = Header(title=str(Legend(legend.column)) if legend else "", method=structure.method)
+    no_table = np.full(sum(map(len, structure.chains)), np.nan)
+    return interpret(structure, header, no_table, bfactors, wanted)
 
 
-def _varies(column: np.ndarray) -> bool:
-    return bool(np.isfinite(column).all() and np.ptp(column) > 0 and np.median(column) > 0)
+@dataclass(frozen=True)
+class Topology:
+    """The protein of a simulated system, as one body.
+
+    Attributes
+    ----------
+    chain
+        Made whole across its own box. Its coordinates are NaN if the topology has none.
+    indices, size
+        Where its C-alpha atoms are among all the atoms of the system, and how many those are.
+    box
+        The box vectors as rows; zeros for no box, and for a crystal's cell.
+    """
+
+    chain: Chain
+    indices: np.ndarray
+    size: int
+    box: np.ndarray
+    notes: tuple[str, ...] = ()
 
 
-def _chains(
-    model: gemmi.Model, parsed: gemmi.Structure, source: PathLike
-) -> tuple[list[Chain], Counter[str]]:
-    """A model's protein chains, and a count of the other residues by name."""
-    with wrap_errors(source, "has unreadable atom records", RuntimeError, ValueError):
-        found, hetero, left_out = _amino_acids(model, parsed)
-    if not len(found):
-        raise FlexlibError(f"{source}: no protein found (no amino acid with a C-alpha atom)")
-    if not (np.abs(found.ca) < 1e6).all() or (np.abs(found.atoms) > 1e6).any():
-        bad = ~(np.abs(found.ca) < 1e6).all(axis=1) | (np.abs(found.atoms) > 1e6).any(axis=(1, 2))
-        raise FlexlibError(f"{source}: NaN or absurd coordinates in {found.spans(bad)}")
-
-    chains: list[Chain] = []
-    for part in np.unique(found.part):
-        rows = found.part == part
-        piece = found[rows]
-        free = _free_amino_acids(piece, hetero[rows])
-        left_out.update(piece.resname[free].tolist())
-        if not free.all():
-            _attach(piece[~free] if free.any() else piece, chains)
-    if not chains:
-        raise FlexlibError(f"{source}: too few residues: no two amino acids are bonded")
-    chains = [piece for chain in chains for piece in _split_unnamed(chain)]
-    chains = [replace(chain, part=np.full(len(chain), i)) for i, chain in enumerate(chains)]
-    return chains, Counter({k: n for k, n in left_out.items() if k not in _WATERS})
+def read_topology(source: Readable) -> Topology:
+    """Find the protein among the atoms of any source. An AtomGroup's are those of its universe."""
+    if isinstance(source, Structure):
+        chain = join(source.chains)
+        return Topology(chain, np.arange(len(chain)), len(chain), NO_BOX)
+    model = next(join_parts(stream_models(source), source_name(source)).frames)
+    protein = find_protein(model, {}, source_name(source))
+    indices, size = protein.rows[:, CA], len(model.atoms)
+    if object_kind(source) == "MDAnalysis":
+        group: Any = source
+        indices, size = group.atoms.indices[indices], len(group.universe.atoms)
+    return Topology(join(protein.chains), indices, size, model.box, tuple(protein.notes))
 
 
-def _amino_acids(
-    model: gemmi.Model, parsed: gemmi.Structure
-) -> tuple[Chain, np.ndarray, Counter[str]]:
-    """Gather atoms into residues, keeping those that are amino acids with a C-alpha atom."""
-    alone = gemmi.Structure()
-    alone.add_model(model)
-    flat: Any = gemmi.FlatStructure(alone)
-    flat.strings_as_numbers = False
-    parts = np.repeat(np.arange(len(model)), [piece.count_atom_sites() for piece in model])
-    resnames, names = flat.residue_names, flat.atom_names
-
-    # A second residue type at the same position is an alternate conformer, not a residue.
-    moved = (np.diff(parts) != 0) | (np.diff(flat.resnums) != 0) | (np.diff(flat.icodes) != 0)
-    retyped = resnames[1:] != resnames[:-1]
-    starts = np.r_[True, moved | (retyped & (flat.altlocs[1:] == 0))][: len(parts)]
-    first, row = np.flatnonzero(starts), np.cumsum(starts) - 1
-    resname = resnames[first].astype(str)
-
-    modified = {m.res_id.name: parent(m.parent_comp_id) for m in parsed.mod_residues}
-    known = [parent(name) for name in resname.tolist()]
-    letters = [
-        (modified.get(name) or "X") if letter in (None, "X") else letter
-        for name, letter in zip(resname.tolist(), known, strict=True)
-    ]
-    kind = np.array([LETTERS.index(letter or "X") for letter in letters], int)
-    unique, name_index = np.unique(names, return_inverse=True)
-    table = np.array(
-        [[slot(a, name) for name in unique.astype(str).tolist()] for a in LETTERS], int
-    )
-    slots = table[kind[row], name_index]
-
-    usable = np.flatnonzero((slots >= 0) & (resnames == resnames[first][row]))
-    usable = usable[np.unique(row[usable] * (OXT + 1) + slots[usable], return_index=True)[1]]
-    has = np.zeros((len(first), OXT + 1), bool)
-    has[row[usable], slots[usable]] = True
-    named = np.array([bool(letter) for letter in known], bool)
-    unknown = np.array([letter is None for letter in known], bool)
-    keep = has[:, CA] & (named | (unknown & has[:, N] & has[:, C]))
-
-    usable = usable[keep[row[usable]]]
-    atoms = np.full((keep.sum(), OXT + 1, 3), np.nan)
-    # An atom listed without coordinates is an error, unlike one that is not listed.
-    position = np.nan_to_num(flat.pos[usable], nan=np.inf, posinf=np.inf)
-    atoms[(np.cumsum(keep) - 1)[row[usable]], slots[usable]] = position
-    ca = usable[slots[usable] == CA]
-    chain = Chain(
-        label=np.char.strip(flat.chain_ids[ca].astype(str)),
-        resnum=flat.resnums[ca].astype(int),
-        icode=np.char.strip(flat.icodes[ca].view("S1").astype(str)),
-        resname=resname[keep],
-        kind=kind[keep],
-        part=parts[ca],
-        atoms=atoms,
-        bcolumn=flat.b_iso[ca].astype(float).round(3),
-    )
-    ligand = flat.entity_type[ca] == gemmi.EntityType.NonPolymer.value
-    return chain, ligand | (flat.het_flags[ca] == ord("H")), Counter(resname[~keep].tolist())
+def read_models(source: Readable) -> Iterator[tuple[Chain, np.ndarray]]:
+    """Each model of an ensemble as one body, as the file places it, and its box vectors."""
+    if isinstance(source, Structure):
+        yield join(source.chains), NO_BOX
+        return
+    where, known = source_name(source), Atoms.none()
+    for model in join_parts(stream_models(source), where).frames:
+        atoms = model.atoms
+        # The rules run again only if the atoms change, so that all frames get the same chains.
+        if not len(known) or not _same_atoms(atoms, known):
+            protein, known = find_protein(model, {}, where), atoms
+            body, rows = join(protein.chains), protein.rows
+        frame = replace(body, atoms=coordinates(atoms, rows), bcolumn=atoms.bcolumn[rows[:, CA]])
+        check_coordinates(frame, rows, where)
+        yield frame, model.box
 
 
-def _free_amino_acids(piece: Chain, hetero: np.ndarray) -> np.ndarray:
-    """Residues bonded to nothing that are ligands, not the lone remains of a loop."""
-    lone = ~(np.r_[piece.linked, False] | np.r_[False, piece.linked])
-    terminal, follows = piece.present[:, OXT], np.diff(piece.resnum, prepend=0) == 1
-    after_end = np.cumsum(terminal) > (terminal & follows)
-    bonded = np.flatnonzero(~lone)
-    if not len(bonded):  # either ligands, or a chain in the wrong unit, which is reported later
-        return hetero | (len(piece) < 4)
-    rows = np.arange(len(piece))
-    return lone & (hetero | after_end) & ((rows < bonded[0]) | (rows > bonded[-1]))
-
-
-def _attach(piece: Chain, chains: list[Chain]) -> None:
-    """Add a piece to the chain that it continues, or start a new chain with it."""
-    label = piece.label[0]
-    index = next((i for i in reversed(range(len(chains))) if chains[i].label[0] == label), None)
-    if index is not None:
-        last = chains[index]
-        bonded = np.linalg.norm(last.ca[-1] - piece.ca[0]) < _BONDED
-        if bonded or (label and not np.isin(piece.resnum, last.resnum).any()):
-            chains[index] = join([last, replace(piece, part=np.full(len(piece), last.part[0]))])
-            return
-    chains.append(piece)
-
-
-def _split_unnamed(chain: Chain) -> list[Chain]:
-    """With no id to go by, a gap at which the numbering runs backwards is another chain."""
-    starts = (
-        []
-        if chain.label[0]
-        else [i + 1 for i in chain.gaps if chain.resnum[i + 1] < chain.resnum[i]]
-    )
-    return [chain[a:b] for a, b in pairwise([0, *starts, len(chain)])] if starts else [chain]
+def _same_atoms(one: Atoms, other: Atoms) -> bool:
+    return np.array_equal(one.name, other.name) and np.array_equal(one.resname, other.resname)

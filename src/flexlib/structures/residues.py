@@ -32,13 +32,20 @@ _SIDE_CHAINS = {
 
 # Every residue has the same slots for its heavy atoms: backbone, side chain, terminal oxygen.
 N, CA, C, OXYGEN, CB, OXT = 0, 1, 2, 3, 4, 14
-ATOM_NAMES = {
-    letter: [*f"N CA C O {side}".split(), *[""] * (10 - len(side.split())), "OXT"]
-    for letter, side in _SIDE_CHAINS.items()
-}
+SLOTS = OXT + 1
+
+
+def _slot_names(side_chain: str) -> list[str]:
+    names = ["N", "CA", "C", "O", *side_chain.split()]
+    unused = [""] * (OXT - len(names))
+    return [*names, *unused, "OXT"]
+
+
+ATOM_NAMES = {letter: _slot_names(side_chain) for letter, side_chain in _SIDE_CHAINS.items()}
 
 _ATOM_ALIASES = {"OT1": "O", "OC1": "O", "O1": "O", "OT2": "OXT", "OC2": "OXT", "O2": "OXT"}
-_RESIDUE_ATOM_ALIASES = {"ICD": "CD1", "MSE": "SD", "CSE": "SG"}
+# CHARMM's isoleucine, and the selenium of selenomethionine and selenocysteine.
+_RESIDUE_ATOM_ALIASES = {("I", "CD"): "CD1", ("M", "SE"): "SD", ("C", "SE"): "SG"}
 
 # Protonation and bonding states of Amber, CHARMM, GROMOS and OPLS, and the 21st and 22nd codes.
 FORCE_FIELD_NAMES = {
@@ -54,6 +61,8 @@ FORCE_FIELD_NAMES = {
     for name in names.split()
 }
 CAPS = {"ACE", "NME", "NMA", "NH2"}
+WATERS = ["HOH", "WAT", "SOL", "DOD", "H2O", "TIP", "TIP3", "TIP4", "TIP5", "SPC", "T3P", "T4P"]
+CALCIUM = ["CA", "CAL", "CA2", "CA2+"]  # its atom is named as a C-alpha is
 
 
 @cache
@@ -83,5 +92,5 @@ def parent(resname: str) -> str | None:
 def slot(letter: str, atom: str) -> int:
     """Where an atom is kept in its residue; -1 for hydrogens and for a modification's atoms."""
     atom = atom.upper()
-    name = _RESIDUE_ATOM_ALIASES.get(letter + atom) or _ATOM_ALIASES.get(atom, atom)
+    name = _RESIDUE_ATOM_ALIASES.get((letter, atom)) or _ATOM_ALIASES.get(atom, atom)
     return ATOM_NAMES[letter].index(name) if name and name in ATOM_NAMES[letter] else -1

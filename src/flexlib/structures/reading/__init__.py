@@ -1,0 +1,1 @@
+"""The steps of the reader, in the order that :mod:`flexlib.structures.reader` lists."""

@@ -1,0 +1,119 @@
+"""Opening whatever holds a structure: a file, an id, or an object of another library."""
+
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, Protocol
+
+import gemmi
+
+from flexlib.io.errors import FlexlibError
+from flexlib.io.files import PathLike, open_text, read_text, stem, suffix
+from flexlib.io.ids import download_notes, resolve_source
+from flexlib.structures.atoms import Contents, Model
+from flexlib.structures.chain import Structure
+from flexlib.structures.reading import topology
+from flexlib.structures.reading.mmcif import is_mmcif, read_gemmi, read_mmcif
+from flexlib.structures.reading.pdb import read_pdb, stream_pdb
+
+_CHUNK = 1 << 20  # characters
+
+
+class UniverseOrGroup(Protocol):
+    """An MDAnalysis Universe or AtomGroup."""
+
+    @property
+    def universe(self) -> Any: ...
+
+
+class MDTrajTrajectory(Protocol):
+    """An MDTraj Trajectory."""
+
+    @property
+    def xyz(self) -> Any: ...
+
+
+Readable = PathLike | Structure | gemmi.Structure | UniverseOrGroup | MDTrajTrajectory
+
+
+def object_kind(source: object) -> str | None:
+    """The library that an object is of: "gemmi", "MDAnalysis" or "mdtraj". None for all else."""
+    classes = {
+        "gemmi": ["Structure"],
+        "MDAnalysis": ["Universe", "AtomGroup"],
+        "mdtraj": ["Trajectory"],
+    }
+    for library, names in classes.items():
+        module = sys.modules.get(library)  # an object's library has been imported already
+        if any(isinstance(source, getattr(module, name, ())) for name in names):
+            return library
+    return None
+
+
+def source_name(source: Any) -> str:
+    """What messages call a source."""
+    match object_kind(source):
+        case "gemmi":
+            return source.name or "structure"
+        case "MDAnalysis":
+            filename = source.universe.filename
+            return str(filename) if isinstance(filename, str | os.PathLike) else "universe"
+        case "mdtraj":
+            return "trajectory"
+    return source.source if isinstance(source, Structure) else str(source)
+
+
+def structure_name(source: Any) -> str:
+    """What the ``structure`` column calls a source: a file's name without its suffixes."""
+    if isinstance(source, Structure):
+        return source.name
+    if object_kind(source) == "gemmi":
+        return source_name(source)
+    return stem(source_name(source) if object_kind(source) else _locate(source))
+
+
+def _locate(source: Any) -> Path:
+    mistyped_id = isinstance(source, int | float)  # which gets a message of its own
+    if not isinstance(source, str | os.PathLike) and not mistyped_id:
+        raise FlexlibError(
+            f"cannot read a {type(source).__name__}; give a path, an id, a gemmi Structure, "
+            "an MDAnalysis Universe or AtomGroup, or an MDTraj Trajectory"
+        )
+    return resolve_source(source)
+
+
+def load(source: Any) -> Contents:
+    """The header and the models of a file or an object."""
+    match object_kind(source):
+        case "gemmi":
+            return read_gemmi(source, source_name(source))
+        case "MDAnalysis":
+            return topology.read_atom_group(source.atoms, source_name(source))
+        case "mdtraj":
+            return topology.read_mdtraj(source, source_name(source))
+    path, name = _locate(source), str(source)
+    if suffix(path) == ".pcz":
+        return topology.read_pcz_topology(path, name)
+    if suffix(path) in topology.TOPOLOGY_SUFFIXES:
+        return topology.read_topology_file(path, name)
+    if suffix(path) in topology.TRAJECTORY_SUFFIXES:
+        raise FlexlibError(f"{name}: a trajectory does not name its atoms; give its topology")
+    text = read_text(path)
+    contents = read_mmcif(text, name) if is_mmcif(text) else read_pdb(text, name)
+    return contents._replace(notes=tuple(download_notes(path)))
+
+
+def stream_models(source: Any) -> Iterator[Model]:
+    """The models alone. A PDB file is read one at a time, so it may be larger than memory."""
+    others = (".pcz", *topology.TOPOLOGY_SUFFIXES, *topology.TRAJECTORY_SUFFIXES)
+    if not object_kind(source) and suffix(path := _locate(source)) not in others:
+        with open_text(path) as file:
+            start = file.read(_CHUNK)
+            if not is_mmcif(start):
+                chunks = chain([start], iter(partial(file.read, _CHUNK), ""))
+                yield from stream_pdb(chunks, str(source))
+                return
+    yield from load(source).models
