@@ -9,8 +9,8 @@ from flexlib.elastic.threads import threads_for
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike
 from flexlib.io.tables import concat_tables, to_dataframe
-from flexlib.structures.bodies import select_chains
 from flexlib.structures.chain import Profile, Structure, join
+from flexlib.structures.choosing import select_chains
 from flexlib.structures.output import check_output_name, write_profile
 from flexlib.structures.reader import Readable, read_structure
 
