@@ -1,13 +1,26 @@
 """Matching residues between two structures, and finding homologues among many."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import gemmi
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
+from flexlib.io.errors import log
 from flexlib.structures.chain import Chain
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+SAME_PROTEIN = 0.80  # the least identity of two chains whose residues are matched
+HOMOLOGOUS = 0.30  # the least identity of two related chains that share a cluster
+RELATED_SCORE = 60  # the least score of a local alignment between related chains
+_MATRIX, _GAP_OPEN, _GAP_EXTEND = "BLOSUM62", 11, 1
+_MOST_TIES = 200  # alignments of equal score that are compared; repeats can have millions
+_MANY_PAIRS = 50_000  # about 20 s without pyopal
 
 
 def align(first: str, second: str, gaps: Sequence[int] = ()) -> np.ndarray:
@@ -21,70 +34,121 @@ def align(first: str, second: str, gaps: Sequence[int] = ()) -> np.ndarray:
     """
     if first == second:
         return np.tile(np.arange(len(first)), (2, 1))
-    scoring = gemmi.AlignmentScoring("b")
-    opening = np.full(len(second) + 1, scoring.gapo)
-    opening[[0, -1, *(np.asarray(gaps, int) + 1)]] = 0
-    names = (gemmi.expand_one_letter_sequence(s, gemmi.ResidueKind.AA) for s in (first, second))
-    result = gemmi.align_string_sequences(next(names), next(names), opening.tolist(), scoring)
-    filled = np.array([list(result.add_gaps(first, 1)), list(result.add_gaps(second, 2))]) != "-"
-    return (filled.cumsum(axis=1) - 1)[:, filled.all(axis=0)]
+    scoring = gemmi.AlignmentScoring("b")  # BLOSUM62
+    # A gap costs nothing to open at either end, or where residues are missing.
+    gap_opening = np.full(len(second) + 1, scoring.gapo)
+    gap_opening[[0, -1]] = 0
+    gap_opening[np.asarray(gaps, int) + 1] = 0
+    result = gemmi.align_string_sequences(
+        _residue_names(first), _residue_names(second), gap_opening.tolist(), scoring
+    )
+    letters = np.array([list(result.add_gaps(first, 1)), list(result.add_gaps(second, 2))])
+    filled = letters != "-"
+    rows = filled.cumsum(axis=1) - 1
+    return rows[:, filled.all(axis=0)]
 
 
-def match_residues(ours: Chain, theirs: Chain, least_identity: float = 0.8) -> np.ndarray:
+def _residue_names(sequence: str) -> list[str]:
+    return gemmi.expand_one_letter_sequence(sequence, gemmi.ResidueKind.AA)
+
+
+def match_residues(ours: Chain, theirs: Chain, least_identity: float = SAME_PROTEIN) -> np.ndarray:
     """Rows that correspond by sequence, shape (2, matches). Numbering plays no part.
 
     Each chain of `ours` takes the unused chain of `theirs` with the most identical residues;
     among equals, the one with its own id, else the first.
     """
-    free = {part: np.flatnonzero(theirs.part == part) for part in dict.fromkeys(theirs.part)}
-    found = [np.zeros((2, 0), int)]
-    for part in dict.fromkeys(ours.part):
-        rows = np.flatnonzero(ours.part == part)
-        sequence, options = ours[rows].sequence, []
-        for key, others in free.items():
-            other = theirs[others]
-            i, j = align(sequence, other.sequence, other.gaps.tolist())
-            same = int((ours.kind[rows[i]] == other.kind[j]).sum())
-            if same >= least_identity * len(i) and 2 * len(i) >= min(len(rows), len(other)):
-                rank = same, other.label[0] == ours.label[rows[0]]
-                options.append((rank, key, np.stack([rows[i], others[j]])))
-        if options:
-            _, key, pairs = max(options, key=lambda option: option[0])
-            found.append(pairs)
-            del free[key]
-    return np.concatenate(found, axis=1)
+    unused = [(np.flatnonzero(mask), theirs[mask]) for mask in theirs.parts()]
+    matches = [np.zeros((2, 0), int)]
+    for mask in ours.parts():
+        rows, chain = np.flatnonzero(mask), ours[mask]
+        candidates = []
+        for index, (other_rows, other) in enumerate(unused):
+            i, j = align(chain.sequence, other.sequence, other.gaps.tolist())
+            identical = int((chain.kind[i] == other.kind[j]).sum())
+            if identical >= least_identity * len(i) and _covers_half(len(i), chain, other):
+                rank = identical, other.label[0] == chain.label[0]
+                candidates.append((rank, index, np.stack([rows[i], other_rows[j]])))
+        if candidates:
+            _, index, pairs = max(candidates, key=lambda candidate: candidate[0])
+            matches.append(pairs)
+            del unused[index]
+    return np.concatenate(matches, axis=1)
+
+
+def _covers_half(aligned: int, first: Chain | str, second: Chain | str) -> bool:
+    return aligned >= min(len(first), len(second)) / 2
 
 
 def sequence_identities(
     queries: Sequence[str], targets: Sequence[str] | None = None
-) -> sparse.csr_array:
+) -> "sparse.csr_array":
     """Sequence identity of each related pair, shape (queries, targets).
 
     A pair is related if its local alignment (BLOSUM62, gaps 11 and 1) scores 60 or more and covers
-    half of the shorter chain. Identity is taken over the alignment's length. Identity from a global
-    alignment would join unrelated proteins. Without `targets`, the upper triangle among `queries`.
+    half of the shorter chain. Identity is taken over the alignment's length, and is the highest
+    among alignments of equal score. Identity from a global alignment would join unrelated proteins.
+    Without `targets`, the upper triangle among `queries`.
     """
-    import pyopal
+    from scipy import sparse
 
-    aligner = pyopal.Aligner("BLOSUM62", gap_open=11, gap_extend=1)
     others = queries if targets is None else targets
-    database = pyopal.Database(others, alphabet=aligner.alphabet)
-    found = sparse.dok_array((len(queries), len(others)))
+    identity = sparse.dok_array((len(queries), len(others)))
+    for row, column in _high_scoring_pairs(queries, others, upper_triangle=targets is None):
+        identity[row, column] = _local_identity(queries[row], others[column])
+    return identity.tocsr()
+
+
+@cache
+def _local_aligner() -> Any:
+    from Bio.Align import PairwiseAligner, substitution_matrices
+
+    return PairwiseAligner(
+        mode="local",
+        substitution_matrix=substitution_matrices.load(_MATRIX),
+        open_gap_score=-_GAP_OPEN,
+        extend_gap_score=-_GAP_EXTEND,
+    )
+
+
+def _local_identity(first: str, second: str) -> float:
+    ties = islice(_local_aligner().align(first, second), _MOST_TIES)
+    best = max(ties, key=lambda alignment: alignment.counts().identities / alignment.length)
+    counts = best.counts()
+    if not _covers_half(counts.identities + counts.mismatches, first, second):
+        return 0.0
+    return counts.identities / best.length
+
+
+def _high_scoring_pairs(
+    queries: Sequence[str], targets: Sequence[str], upper_triangle: bool
+) -> Iterator[tuple[int, int]]:
+    """pyopal gives Biopython's scores 50 times faster, but has no wheel for every Python."""
+    if find_spec("pyopal"):
+        import pyopal
+
+        opal = pyopal.Aligner(_MATRIX, gap_open=_GAP_OPEN, gap_extend=_GAP_EXTEND)
+        database = pyopal.Database(targets, alphabet=opal.alphabet)
+    else:
+        opal = None
+        if len(queries) * len(targets) > _MANY_PAIRS:
+            log.info("aligning without pyopal, which would be faster but needs a compiler here")
+
     for row, query in enumerate(queries):
-        start = row + 1 if targets is None else 0
-        scores = aligner.align(query, database, start=start) if start < len(others) else []
-        strong = [hit.target_index for hit in scores if hit.score >= 60]
-        hits = aligner.align(query, database.extract(strong), mode="full") if strong else []
-        for column, hit in zip(strong, hits, strict=True):
-            same, differing = hit.alignment.count("M"), hit.alignment.count("X")
-            if 2 * (same + differing) >= min(len(query), len(others[column])):
-                found[row, column] = same / len(hit.alignment)
-    return found.tocsr()
+        columns = range(row + 1 if upper_triangle else 0, len(targets))
+        if not columns:
+            continue
+        if opal:
+            scores = [hit.score for hit in opal.align(query, database, start=columns.start)]
+        else:
+            scores = [_local_aligner().score(query, targets[column]) for column in columns]
+        for column, score in zip(columns, scores, strict=True):
+            if score >= RELATED_SCORE:
+                yield row, column
 
 
-HOMOLOGOUS = 0.30
-
-
-def homology_clusters(identity: sparse.csr_array) -> np.ndarray:
+def homology_clusters(identity: "sparse.csr_array") -> np.ndarray:
     """Homology groups: single linkage over related pairs that are 30% identical or more."""
-    return csgraph.connected_components(identity >= HOMOLOGOUS, directed=False)[1]
+    from scipy.sparse.csgraph import connected_components
+
+    return connected_components(identity >= HOMOLOGOUS, directed=False)[1]
