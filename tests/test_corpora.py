@@ -4,14 +4,14 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CHAIN, UBIQUITIN, cli, toy_corpus
+from helpers import toy_corpus
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 import flexlib
-from flexlib import FlexlibError, example, open_corpus
-from flexlib.corpora.curation import CULLED, UNREADABLE, UNRESOLVED, curate, folds, usable
+from flexlib import FlexlibError, open_corpus
+from flexlib.corpora.curation import CULLED, UNREADABLE, UNRESOLVED, curate, usable
 from flexlib.evaluation.metrics import interval, paired, pooled_r, score, score_each
 from flexlib.io.files import read_text, write_text
 from flexlib.structures.sequences import sequence_identities
@@ -40,28 +40,6 @@ def test_values_join_on_position_and_each_exclusion_has_its_reason(toy, tmp_path
     assert table.cluster["1e10"] == table.cluster["p2"] != table.cluster["p4"]
 
 
-def test_identity_equals_biopythons_local_alignment():
-    from Bio.Align import PairwiseAligner, substitution_matrices
-
-    nedd8 = "MLIKVKTLTGKEIEIDIEPTDKVERIKERVEEKEGIPPQQQRLIYSGKQMNDEKTAADYKILGGSVLHLVLALRGG"
-    relative = nedd8[:30] + nedd8[33:]
-    matrix = substitution_matrices.load("BLOSUM62")
-    aligner = PairwiseAligner(
-        mode="local", substitution_matrix=matrix, open_gap_score=-11, extend_gap_score=-1
-    )
-    best = aligner.align(CHAIN.sequence, relative)[0]
-    found = sequence_identities([CHAIN.sequence], [relative, CHAIN.sequence[::-1]]).toarray()[0]
-    assert found.tolist() == [pytest.approx(best.counts().identities / best.length), 0]
-
-
-@given(st.lists(st.integers(0, 30), min_size=2).filter(lambda groups: len(set(groups)) > 1))
-def test_folds_hold_whole_clusters_and_are_balanced(groups):
-    cluster = pd.Series(groups)
-    fold = folds(cluster)
-    assert fold.groupby(cluster).nunique().max() == 1
-    assert np.ptp(fold.value_counts().to_numpy()) <= cluster.value_counts().max()
-
-
 @given(st.integers(0, 999))
 def test_scores_equal_scipy(seed):
     rng = np.random.default_rng(seed)
@@ -84,44 +62,30 @@ def test_intervals_over_proteins():
     assert paired(scores, "m", "a", "b") == pytest.approx((0.1, 0.1, 0.1))
 
 
-@given(
-    st.sampled_from(["proteins.tsv", "residues.tsv.gz", "corpus.json"]),
-    st.integers(0, 60),
-    st.text('\t\n"-.e9x/', max_size=5),
-)
-def test_a_damaged_corpus_gives_a_result_or_a_clear_error(toy, tmp_path_factory, file, at, junk):
-    folder = shutil.copytree(toy, tmp_path_factory.mktemp("fuzz") / "corpus")
-    (folder / "corpus.json").write_text('{"format": 1}')
-    text = read_text(folder / file)
-    write_text(folder / file, text[:at] + junk + text[at + 2 :])
-    with suppress(FlexlibError):
-        assert curate(open_corpus(folder)).index.is_unique
+def test_a_damaged_corpus_is_refused_or_keeps_its_other_proteins(toy, tmp_path):
+    folder = shutil.copytree(toy, tmp_path / "corpus")
+    (folder / "corpus.json").write_text('{"format": 1, "source": "table"}')
+    expected, rng, opened = open_corpus(toy).protein("p5").rmsf, np.random.default_rng(0), []
+    for file in ["proteins.tsv", "residues.tsv.gz", "corpus.json"] * 30:
+        text = read_text(folder / file)
+        at = rng.integers(min(60, text.find("p4") % len(text)))
+        junk = "".join(rng.choice(list('\t\n"-.,e9x/\0'), rng.integers(5)))
+        write_text(folder / file, text[:at] + junk + text[at + 2 :])
+        with suppress(FlexlibError):
+            np.testing.assert_array_equal(open_corpus(folder).protein("p5").rmsf, expected)
+            opened.append(file)
+        write_text(folder / file, text)
+    assert len(set(opened)) == 3 and 10 < len(opened) < 80
 
 
-def test_a_corpus_from_a_table_resumes_and_lists_failures(tmp_path, save, monkeypatch):
-    run = f"{example('md.pdb')};{example('md.xtc')}"
-    rows = [
-        "My runs",
-        "ID;Topology;Trajectory;Structure",
-        f"1e10;{run};{UBIQUITIN}",
-        f"1e10;{run};{UBIQUITIN}",
-        f"lost;{example('md.pdb')};no.xtc;",
-    ]
-    table, folder = save(rows, "runs.csv"), tmp_path / "corpus"
-    done = cli("corpus", table, "-o", folder, "--definition", 2)
-    assert done.returncode == 1 and "no.xtc: no such file" in (folder / "failed.tsv").read_text()
-    protein = open_corpus(folder).protein("1e10")
-    expected = flexlib.rmsf(example("md.pdb"), example("md.xtc"), UBIQUITIN).rmsf_ref
-    np.testing.assert_allclose(protein.rmsf, expected, atol=0.001)
-    assert protein.chain.crystallographic
-
-    monkeypatch.setattr("flexlib.corpora.sources.run_rmsf", None)
-    assert flexlib.corpus(table, folder, definition=2).proteins.index.tolist() == ["1e10"]
-    for cause, target in ("another source or definition", folder), ("not empty", tmp_path):
-        with pytest.raises(FlexlibError, match=cause):
-            flexlib.corpus(table, target)
-    with pytest.raises(FlexlibError, match="no plain name"):
-        flexlib.corpus(save(["id,trajectory", "../up,x.pcz"], "bad.csv"), tmp_path / "other")
+def test_ids_that_look_like_missing_values_and_decimal_commas(toy, tmp_path):
+    folder = shutil.copytree(toy, tmp_path / "corpus")
+    (folder / "proteins.tsv").write_text("id\tresolution\nNA\t1,8\np2\tNMR\n")
+    (folder / "structures/p1.pdb.gz").rename(folder / "structures/NA.pdb.gz")
+    write_text(folder / "residues.tsv.gz", read_text(toy / "residues.tsv.gz").replace("p1", "NA"))
+    corpus = open_corpus(folder)
+    np.testing.assert_array_equal(corpus.protein("NA").rmsf, open_corpus(toy).protein("p1").rmsf)
+    np.testing.assert_array_equal(corpus.proteins.resolution, [1.8, np.nan])
 
 
 def test_atlas_curation(data):

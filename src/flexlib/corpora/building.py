@@ -1,142 +1,199 @@
 """Building a corpus folder, one protein at a time, resumably."""
 
-import hashlib
 import json
-import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from flexlib.corpora import sources
-from flexlib.corpora.corpus import CORPUS_FORMAT, SPLITS, Corpus, check_ids, open_corpus
+from flexlib.corpora.corpus import CORPUS_FORMAT, Corpus, check_ids, open_corpus
+from flexlib.corpora.simulations import FACTS, Simulation, read_simulations
+from flexlib.io.cache import cache_key, compute_unless_stored, file_stamp
 from flexlib.io.download import OfflineError
-from flexlib.io.errors import FlexlibError, log, one_line
-from flexlib.io.files import BUNDLE, PathLike, read_text, stem, suffix, write_text
+from flexlib.io.errors import FlexlibError, WriteError, log, one_line
+from flexlib.io.files import BUNDLE, PathLike, as_path, read_text, write_text
 from flexlib.io.progress import progress
 from flexlib.io.tables import as_columns, read_sheet, write_tables
 from flexlib.structures.writer import structure_text
 
 LISTS = BUNDLE / "data" / "lists"
 CLASS_SIZE = 30
-_CARRIED = ["split", "cluster", "cath_class", "name", "resolution"]
+CLASS_LENGTHS = 50, 150  # residues
+_PDB_CODE_LENGTH = 4
+
+Record = dict[str, Any]  # a built protein's "facts" and "rmsf", as JSON holds them
 
 
 @dataclass(frozen=True)
 class Task:
-    """How to make one protein, and what is known of it beforehand."""
+    """How to make one protein, what is known of it beforehand, and what `make` depends on."""
 
     make: Callable[[], sources.Entry]
     facts: dict[str, str]
-    stamp: object = ""  # changes when its inputs do
-
-
-def _carried(row: pd.Series) -> dict[str, str]:
-    return {column: row[column] for column in _CARRIED if row.get(column)}
+    inputs: object = None
 
 
 def _book_list(name: str) -> pd.DataFrame:
     return read_sheet(LISTS / f"{name}.tsv", ["id"]).set_index("id")
 
 
-def _atlas_tasks(chains: str, ids: Sequence[str], definition: int) -> dict[str, Task]:
-    if chains not in ("book", "class", "all"):
-        raise FlexlibError(f"no set of chains {chains!r}; there are book, class and all")
+def _listed_facts(listing: pd.DataFrame, name: str) -> dict[str, str]:
+    row = listing.loc[name].to_dict() if name in listing.index else {}
+    return {column: row[column] for column in FACTS if row.get(column)}
+
+
+def _class_chains(book: pd.DataFrame) -> list[str]:
+    """Short, unrelated training chains, spread evenly through the book's list."""
+    is_short = book["length"].astype(int).between(*CLASS_LENGTHS)
+    unrelated = book[is_short & (book["split"] != "test")].drop_duplicates("cluster")
+    step = len(unrelated) // CLASS_SIZE
+    return list(unrelated.index[::step][:CLASS_SIZE])
+
+
+def _atlas_tasks(chains: str, ids: list[str], definition: int) -> dict[str, Task]:
     catalogue, book = sources.atlas_catalogue(), _book_list("atlas")
-    # For a class: short, unrelated training chains, evenly through the book's list.
-    short = book[(book["split"] != "test") & book["length"].astype(int).between(50, 150)]
-    short = short.drop_duplicates("cluster").index
-    sets = {"book": book.index, "class": short[:: len(short) // CLASS_SIZE][:CLASS_SIZE]}
-    names = [name[:4].lower() + name[4:] for name in ids] or sets.get(chains, catalogue.index)
+    if ids:  # the entry's code is in lower case, but the case of a chain id matters
+        names = [name[:_PDB_CODE_LENGTH].lower() + name[_PDB_CODE_LENGTH:] for name in ids]
+    elif chains == "class":
+        names = _class_chains(book)
+    else:
+        names = list(book.index if chains == "book" else catalogue.index)
 
     def make(name: str) -> sources.Entry:
         if name not in catalogue.index:
             raise FlexlibError("not in ATLAS's catalogue")
         return sources.from_atlas(name, catalogue.loc[name].to_dict(), definition)
 
-    known = {name: _carried(row) for name, row in book.iterrows()}
-    return {name: Task(partial(make, name), known.get(name, {})) for name in names}
+    return {name: Task(partial(make, name), _listed_facts(book, name)) for name in names}
 
 
-def _nmr_tasks(ids: Sequence[str]) -> dict[str, Task]:
-    known = {str(name): _carried(row) for name, row in _book_list("nmr").iterrows()}
-    codes = [code.lower() for code in ids] or list(known)
-    return {code: Task(partial(sources.from_nmr, code), known.get(code, {})) for code in codes}
+def _nmr_tasks(ids: list[str]) -> dict[str, Task]:
+    book = _book_list("nmr")
+    codes = [code.lower() for code in ids] or list(book.index)
+    return {
+        code: Task(partial(sources.from_nmr, code), _listed_facts(book, code)) for code in codes
+    }
 
 
-def _table_task(rows: pd.DataFrame, folder: Path, definition: int) -> Task:
-    """The rows of one id are replicas, as are several files in one cell."""
+def _simulation_task(simulation: Simulation, definition: int) -> Task:
+    topology, replicas, structure = simulation.topology, simulation.replicas, simulation.structure
 
-    def beside(cell: str) -> Path:
-        return folder / os.path.expanduser(cell.strip().replace("\\", "/"))
+    def make() -> sources.Entry:
+        if topology is None:
+            raise FlexlibError("its rows name no file")
+        return sources.from_simulation(topology, replicas, structure, definition)
 
-    row, replicas = rows.iloc[0], []
-    for cell in rows["trajectory"]:
-        parts = [cell] if os.path.isfile(beside(cell)) else re.split("[;|]", cell)
-        replicas += [beside(part) for part in parts if part.strip()]
-    structure = row["structure"]
-    if structure and (beside(structure).exists() or "." in structure):  # else it is an id
-        structure = beside(structure)
-    topology = beside(row["topology"] or row["structure"])
-    if replicas and not row["topology"] and (suffix(replicas[0]) == ".pcz" or not structure):
-        topology = replicas[0]
-    files = topology, Path(structure or topology), *replicas
-    stamp = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
-    make = partial(sources.from_simulation, topology, replicas, structure, definition)
-    return Task(make, _carried(row), (rows.to_numpy().tolist(), stamp))
+    return Task(make, simulation.facts, [_stamp(file) for file in (topology, structure, *replicas)])
 
 
-def _table_tasks(path: Path, definition: int) -> dict[str, Task]:
-    table = read_sheet(path, ["trajectory"])
-    columns = ["id", "topology", "structure", "trajectory"]
-    table = table.reindex(columns=[*columns, *_CARRIED], fill_value="")
-    named = [row[0] or stem(next(filter(None, row), "")) for row in table[columns].to_numpy()]
-    tasks = {}
-    for name, rows in table.groupby(np.array(named, str), sort=False):
-        if len(rows[["topology", "structure"]].drop_duplicates()) > 1:
-            raise FlexlibError(f"{path}: the rows of {name} differ in topology or structure")
-        if not set(rows["split"].str.lower()) <= {"", *SPLITS}:
-            raise FlexlibError(f"{path}: the split of {name} is not one of {', '.join(SPLITS)}")
-        tasks[str(name)] = _table_task(rows, path.parent, definition)
-    return tasks
+def _stamp(file: Path | str | None) -> object:
+    return (str(file.resolve()), file_stamp(file)) if isinstance(file, Path) else file
 
 
-def _build(name: str, task: Task, folder: Path) -> dict:
-    """Make one protein, unless its record shows that it is made."""
-    stamp = hashlib.sha256(repr(task.stamp).encode()).hexdigest()
-    path, structure = folder / ".records" / f"{name}.json", folder / "structures" / f"{name}.pdb.gz"
-    if path.exists() and structure.exists():
-        record = json.loads(read_text(path))
-        if record["stamp"] == stamp:
-            return record
-    entry = task.make()
-    chain = entry.models[0]
-    write_text(structure, structure_text(entry.models, chain.bcolumn * chain.crystallographic))
-    sizes = {"length": len(entry.sequence), "resolved": len(chain), "sequence": entry.sequence}
-    rmsf = [] if entry.rmsf is None else entry.rmsf.round(3).tolist()
-    record = {"stamp": stamp, "facts": entry.facts | sizes, "rmsf": rmsf}
-    write_text(path, json.dumps(record))
-    return record
+def _table_tasks(path: Path, ids: list[str], definition: int) -> dict[str, Task]:
+    simulations = read_simulations(path)
+    check_ids(list(simulations), path)
+    by_lower_case = {name.lower(): name for name in simulations}
+    for name in ids:
+        if name.lower() not in by_lower_case:
+            raise FlexlibError(f"{path}: no row has the id {name!r}")
+    names = [by_lower_case[name.lower()] for name in ids] or list(simulations)
+    return {name: _simulation_task(simulations[name], definition) for name in names}
 
 
-def _claim(folder: Path, about: dict[str, object]) -> None:
+def _build_protein(name: str, task: Task, folder: Path) -> Record:
+    """Write a protein's structure and give its record, unless both are there and up to date."""
+    structure = folder / "structures" / f"{name}.pdb.gz"
+    path = folder / ".records" / name / f"{cache_key(task.inputs, code=[__name__])}.json"
+
+    def make() -> Record:
+        entry = task.make()
+        chain = entry.models[0]
+        for outdated in path.parent.glob("*.json"):  # they describe the structure that goes now
+            outdated.unlink()
+        bfactors = chain.bcolumn if chain.crystallographic else np.zeros(len(chain))
+        write_text(structure, structure_text(entry.models, bfactors))
+        sizes = {"length": len(entry.sequence), "resolved": len(chain), "sequence": entry.sequence}
+        rmsf = [] if entry.rmsf is None else entry.rmsf.round(3).tolist()
+        return {"facts": entry.facts | sizes, "rmsf": rmsf}
+
+    if not structure.exists():
+        path.unlink(missing_ok=True)
+    return compute_unless_stored(path, make, _save_record, _load_record)
+
+
+def _save_record(record: Record, path: Path) -> None:
+    path.write_text(json.dumps(record), encoding="utf-8")
+
+
+def _load_record(path: Path) -> Record:
+    return json.loads(path.read_bytes())
+
+
+def _claim_folder(folder: Path, about: dict[str, object]) -> None:
     """Build only in an empty folder, or in one that holds this same build."""
     marker = folder / "corpus.json"
-    if folder.is_file() or (not marker.exists() and folder.exists() and any(folder.iterdir())):
+    if marker.exists():
+        if read_text(marker) != json.dumps(about):
+            raise FlexlibError(f"{folder}: holds a corpus from another source or definition")
+    elif folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
         raise FlexlibError(f"{folder}: is not empty; choose a new folder for the corpus")
-    if marker.exists() and read_text(marker) != json.dumps(about):
-        raise FlexlibError(f"{folder}: holds a corpus from another source or definition")
-    write_text(marker, json.dumps(about))
+    else:
+        write_text(marker, json.dumps(about))
+
+
+def _build_all(tasks: dict[str, Task], folder: Path) -> dict[str, Record]:
+    """The records of the proteins that could be built. The others go in ``failed.tsv``."""
+    records, failures = {}, []
+    for name, task in progress(tasks.items(), "Building", len(tasks)):
+        try:
+            records[name] = _build_protein(name, task, folder)
+        except (OfflineError, WriteError):  # no fault of this protein, and the next would fail too
+            raise
+        except FlexlibError as error:
+            log.error("%s failed: %s", name, one_line(error))
+            failures.append((name, one_line(error)))
+    _write_rows(failures, ["id", "reason"], folder / "failed.tsv")
+    return records
+
+
+def _write_rows(rows: list[Any], columns: list[str] | None, path: Path) -> None:
+    write_tables([as_columns(pd.DataFrame(rows, columns=columns))], path)
+
+
+def _write_corpus(records: dict[str, Record], tasks: dict[str, Task], folder: Path) -> None:
+    proteins, residues = [], []
+    for name, record in records.items():
+        proteins.append({"id": name} | record["facts"] | tasks[name].facts)
+        sequence = record["facts"]["sequence"]
+        for index, rmsf in enumerate(record["rmsf"]):  # none for an ensemble
+            residues.append((name, index + 1, sequence[index], rmsf))
+    _write_rows(residues, ["id", "position", "aa", "rmsf"], folder / "residues.tsv.gz")
+    _write_rows(proteins, None, folder / "proteins.tsv")
+
+
+def _as_ids(ids: object) -> list[str]:
+    """One id, several or None, as a list. Ids with commas between them are taken apart."""
+    if ids is None:
+        return []
+    given = ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+    names = []
+    for text in given:
+        if not isinstance(text, str):
+            raise FlexlibError(f"an id must be text, not the {type(text).__name__} {text!r:.40}")
+        names += [name.strip() for name in text.split(",") if name.strip()]
+    return names
 
 
 def corpus(
     source: PathLike,
     output: PathLike,
-    ids: Sequence[str] = (),
+    ids: str | Iterable[str] | None = (),
     *,
     chains: str = "book",
     definition: int = 1,
@@ -148,7 +205,7 @@ def corpus(
     source
         "atlas", "nmr", or a CSV or TSV table of your own simulations.
     ids
-        ATLAS chains (``1k5n_A``) or NMR entries to take, in place of the book's list.
+        Take only these: ATLAS chains (``1k5n_A``), NMR entries, or ids of the table.
     chains
         For ATLAS: "book" (its list, with the split), "class" (30 short chains) or "all".
     definition
@@ -160,39 +217,23 @@ def corpus(
     Corpus
         The proteins that were built. ``failed.tsv`` in the folder gives each failure's reason.
     """
-    if definition not in (1, 2) or (source == "nmr" and definition != 1):
+    kind = source if isinstance(source, str) and source in ("atlas", "nmr") else "table"
+    if definition not in (1, 2) or (kind == "nmr" and definition != 1):
         raise FlexlibError("the definition is 1 (Eq. 1) or, for MD, 2 (Eq. 2)")
-    folder, kind = Path(output), source if source in ("atlas", "nmr") else "table"
-    if kind == "table":
-        tasks = _table_tasks(Path(source), definition)
+    if chains not in ("book", "class", "all"):
+        raise FlexlibError(f"no set of chains {chains!r:.40}; there are book, class and all")
+    folder, names = as_path(output), _as_ids(ids)
+    if kind == "atlas":
+        tasks = _atlas_tasks(chains, names, definition)
+    elif kind == "nmr":
+        tasks = _nmr_tasks(names)
     else:
-        tasks = _nmr_tasks(ids) if kind == "nmr" else _atlas_tasks(chains, ids, definition)
-    check_ids(pd.Series(list(tasks), dtype=str), source)
-    _claim(folder, {"format": CORPUS_FORMAT, "source": kind, "definition": definition})
+        tasks = _table_tasks(as_path(source), names, definition)
+    check_ids(list(tasks), source)
+    _claim_folder(folder, {"format": CORPUS_FORMAT, "source": kind, "definition": int(definition)})
 
-    records, failures = {}, {}
-    for name, task in progress(tasks.items(), "Building", len(tasks)):
-        try:
-            records[name] = _build(name, task, folder)
-        except OfflineError:
-            raise
-        except FlexlibError as error:
-            failures[name] = one_line(error)
-            log.error("%s failed: %s", name, failures[name])
-    failed = np.array(list(failures.items()), object).reshape(-1, 2)
-    write_tables([{"id": failed[:, 0], "reason": failed[:, 1]}], folder / "failed.tsv")
+    records = _build_all(tasks, folder)
     if not records:
         raise FlexlibError(f"{source}: none of the {len(tasks)} proteins could be built")
-
-    residues = [
-        (name, position, letter, value)
-        for name, record in records.items()
-        for position, (letter, value) in enumerate(
-            zip(record["facts"]["sequence"], record["rmsf"], strict=False), 1
-        )
-    ]
-    rows = [{"id": name} | record["facts"] | tasks[name].facts for name, record in records.items()]
-    per_residue = pd.DataFrame(residues, columns=["id", "position", "aa", "rmsf"])
-    write_tables([as_columns(per_residue)], folder / "residues.tsv.gz")
-    write_tables([as_columns(pd.DataFrame(rows))], folder / "proteins.tsv")
+    _write_corpus(records, tasks, folder)
     return open_corpus(folder)

@@ -4,6 +4,8 @@ import csv
 import hashlib
 import io
 import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -32,8 +34,12 @@ _DEFAULTS = {
     "cath_class": "",
     "name": "",
     "cluster": "",
+    "resolution": "",
+    "models": "",
 }
-_NUMBERS = ["resolution", "models"]
+_PLAIN_NAME = re.compile(r"\w[\w .+()-]{0,99}")
+_NO_VALUE = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "None", "NULL", "null"]
+_LARGEST_RMSF = 1000  # Å
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +108,8 @@ class Corpus:
     def fingerprint(self) -> str:
         """A digest of every file that a result could depend on."""
         digest = hashlib.sha256()
-        for path in sorted([*self.path.glob("*.tsv*"), *self.path.glob("structures/*.pdb.gz")]):
+        files = [*self.path.glob("*.tsv*"), *self.path.glob("structures/*.pdb.gz")]
+        for path in sorted(files, key=lambda file: file.parts):  # Windows would ignore case
             digest.update(path.name.encode() + path.read_bytes())
         return digest.hexdigest()[:16]
 
@@ -110,55 +117,87 @@ class Corpus:
 def read_residues(path: Path, values: list[str]) -> dict[str, pd.DataFrame]:
     """A per-residue table as one frame per protein, indexed by position, with `aa`."""
     types: dict[Any, Any] = {"id": str, "position": int} | dict.fromkeys(values, float)
-    with wrap_errors(
-        path, f"needs the columns {', '.join(types)}", ValueError, KeyError, OverflowError
-    ):
-        text = io.StringIO(read_text(path))
-        table = pd.read_csv(text, sep="\t", dtype=types | {"aa": str}, quoting=csv.QUOTE_NONE)
-        letters = table["aa"].str.upper() if "aa" in table else pd.Series("", table.index)
-        table = table[list(types)].assign(aa=letters.where(letters.isin(list(LETTERS)), "X"))
-    rmsf = table.get("rmsf", 0)  # a peer's predictions may be negative, and are taken as they are
-    bad = table.duplicated(["id", "position"]) | (rmsf < 0) | (rmsf > 1e3)
+    problem = f"needs the columns {', '.join(types)}"
+    with wrap_errors(path, problem, ValueError, KeyError, OverflowError):
+        table = pd.read_csv(
+            io.StringIO(read_text(path)),
+            sep="\t",
+            dtype=types,
+            converters={"aa": _amino_acid},
+            quoting=csv.QUOTE_NONE,
+            keep_default_na=False,  # "NA" may be an id
+            na_values=dict.fromkeys(values, _NO_VALUE),
+        )
+        table = table[list(types)].assign(aa=table.get("aa", "X"))
+    bad = table.duplicated(["id", "position"])
+    if "rmsf" in table:  # a peer's predictions may be negative, and are taken as they are
+        bad |= (table["rmsf"] < 0) | (table["rmsf"] > _LARGEST_RMSF)
     if bad.any():
         row = table[bad].iloc[0]
         raise FlexlibError(f"{path}: {row['id']} {row['position']} is repeated, negative or absurd")
     return {str(name): rows for name, rows in table.set_index("position").groupby("id")}
 
 
-def check_ids(ids: pd.Series, source: object) -> None:
-    """Ids become file names, so they must be plain and distinct."""
-    if not len(ids):
+def _amino_acid(cell: str) -> str:
+    letter = cell.strip().upper()
+    return letter if len(letter) == 1 and letter in LETTERS else "X"
+
+
+def check_ids(ids: Sequence[str], source: object) -> None:
+    """Ids become file names, so they must be plain, and distinct in any letter case."""
+    if not ids:
         raise FlexlibError(f"{source}: lists no proteins")
-    bad = ~ids.str.fullmatch(r"\w[\w .+()-]{0,99}") | ids.str.lower().duplicated()
-    if bad.any():
-        raise FlexlibError(f"{source}: the id {ids[bad].iloc[0]!r} is repeated or no plain name")
+    seen = set()
+    for name in ids:
+        if not _PLAIN_NAME.fullmatch(name) or name.lower() in seen:
+            raise FlexlibError(f"{source}: the id {name!r:.120} is repeated or no plain name")
+        seen.add(name.lower())
+
+
+def parse_resolution(cell: str) -> float:
+    """A resolution in Å, with a decimal point or comma; NaN for anything else.
+
+    >>> parse_resolution("1,8"), parse_resolution("2.05 Å"), parse_resolution("NMR")
+    (1.8, 2.05, nan)
+    """
+    number = cell.rstrip(" AÅ\N{ANGSTROM SIGN}\N{NO-BREAK SPACE}").replace(",", ".")
+    try:
+        return float(number)
+    except ValueError:
+        return np.nan
+
+
+def _read_about(folder: Path) -> dict[str, Any]:
+    about, path = {"format": CORPUS_FORMAT}, folder / "corpus.json"
+    if path.exists():
+        with wrap_errors(path, "is not a JSON object", ValueError, TypeError):
+            about |= json.loads(read_text(path))
+    if about["format"] != CORPUS_FORMAT:
+        raise FlexlibError(f"{folder}: corpus format {about['format']} needs a newer flexlib")
+    return about
+
+
+def _read_proteins(path: Path) -> pd.DataFrame:
+    table = read_sheet(path, ["id"])
+    check_ids(table["id"].tolist(), path)
+    for column, default in _DEFAULTS.items():
+        table[column] = table[column].replace("", default) if column in table else default
+    table["resolution"] = table["resolution"].map(parse_resolution).astype(float)
+    table["models"] = pd.to_numeric(table["models"], errors="coerce")
+    for column in "split", "bfactors":
+        table[column] = table[column].str.lower()
+    unknown = sorted(set(table["split"]) - set(SPLITS))
+    if unknown:
+        raise FlexlibError(f"{path}: split {unknown[0]!r} is not train, validation or test")
+    return table.set_index("id")
 
 
 def open_corpus(path: PathLike | Corpus) -> Corpus:
     """Open a corpus folder. Only the ``id`` column of ``proteins.tsv`` is required."""
     if isinstance(path, Corpus):
         return path
-    path = as_path(path)
-    if not (path / "proteins.tsv").is_file():
-        raise FlexlibError(f"{path}: not a corpus: it has no proteins.tsv")
-    about = {"format": CORPUS_FORMAT}
-    if (path / "corpus.json").exists():
-        with wrap_errors(path / "corpus.json", "is not a JSON object", ValueError, TypeError):
-            about |= json.loads(read_text(path / "corpus.json"))
-    if about["format"] != CORPUS_FORMAT:
-        raise FlexlibError(f"{path}: corpus format {about['format']} needs a newer flexlib")
-
-    table = read_sheet(path / "proteins.tsv", ["id"])
-    check_ids(table["id"], path / "proteins.tsv")
-    table = table.reindex(
-        columns=list(dict.fromkeys([*table, *_DEFAULTS, *_NUMBERS])), fill_value=""
-    )
-    for column, default in _DEFAULTS.items():
-        table[column] = table[column].replace("", default)
-    for column in _NUMBERS:
-        table[column] = pd.to_numeric(table[column], errors="coerce")
-    for column in "split", "bfactors":
-        table[column] = table[column].str.lower()
-    if odd := set(table["split"]) - set(SPLITS):
-        raise FlexlibError(f"{path}: split {min(odd)!r} is not train, validation or test")
-    return Corpus(path.resolve(), table.set_index("id"), about)
+    folder = as_path(path)
+    if not (folder / "proteins.tsv").is_file():
+        raise FlexlibError(f"{folder}: not a corpus: it has no proteins.tsv")
+    about = _read_about(folder)
+    return Corpus(folder.resolve(), _read_proteins(folder / "proteins.tsv"), about)

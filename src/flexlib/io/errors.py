@@ -12,6 +12,10 @@ class FlexlibError(ValueError):
     """Bad input. The message is one line that names the file and the cause."""
 
 
+class WriteError(FlexlibError):
+    """A file cannot be written, as on a full disk."""
+
+
 def printable(text: str) -> str:
     """The text with a space for each line break and control character."""
     return "".join(c if c.isprintable() else " " for c in text)

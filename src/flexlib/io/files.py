@@ -7,11 +7,11 @@ import reprlib
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-from flexlib.io.errors import FlexlibError, log, one_line, wrap_errors
+from flexlib.io.errors import FlexlibError, WriteError, log, one_line, wrap_errors
 
 PathLike = str | os.PathLike[str]
 MAX_TEXT = 300_000_000  # bytes, after decompression
@@ -28,7 +28,7 @@ def as_path(value: object) -> Path:
     """A path as a user gave it, with ``~`` expanded. Anything else gets a short error."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(text, str):
-        raise FlexlibError(f"expected a path, not the {type(value).__name__} {reprlib.repr(value)}")
+        raise FlexlibError(f"expected a path, not a value of the type {type(value).__name__}")
     path = Path(os.path.expanduser(text))
     if "\n" in text.strip() and not os.path.exists(path):
         raise FlexlibError(f"{reprlib.repr(text)} is a file's content; save it and give its path")
@@ -176,12 +176,14 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
     if os.path.exists(target) and not target.is_file():
         raise FlexlibError(f"{path}: is a folder or a device; name a file to write")
     draft = target.with_name(f".{os.urandom(4).hex()}.part")
-    with wrap_errors(path, "cannot be written", OSError):
+    try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield draft
-            if target.is_file():
-                shutil.copymode(target, draft)  # a private file stays private
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        yield draft
+        if target.is_file():
+            shutil.copymode(target, draft)  # a private file stays private
+        draft.replace(target)
+    except OSError as cause:
+        raise WriteError(f"{path}: cannot be written ({one_line(cause)})") from cause
+    finally:
+        with suppress(OSError):
+            draft.unlink()
