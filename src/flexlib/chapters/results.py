@@ -1,5 +1,6 @@
 """A chapter's results: the published ones, or those recomputed on a corpus."""
 
+import io
 import json
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -91,20 +92,22 @@ def write_results(computed: Results, folder: Path) -> None:
     write_text(folder / "about.json", json.dumps(computed.about, indent=1) + "\n")
 
 
+def _read_table(path: Path) -> pd.DataFrame:
+    text = io.StringIO(read_text(path))
+    table = pd.read_csv(text, sep="\t", dtype=dict.fromkeys(_TEXT_COLUMNS, str))
+    return table.fillna(dict.fromkeys(_TEXT_COLUMNS, ""))
+
+
 def read_results(folder: PathLike) -> Results:
     """Read the folder that the study wrote for one step."""
     folder = as_path(folder)
     if not (folder / "about.json").exists():
         raise FlexlibError(f"{folder}: holds no results of a step: it has no about.json")
-    with wrap_errors(folder, "holds damaged results", ValueError, TypeError, KeyError, OSError):
+    with wrap_errors(folder, "holds damaged results", ValueError, TypeError, KeyError):
         about = json.loads(read_text(folder / "about.json"))
         if about["format"] != RESULTS_FORMAT:
             raise FlexlibError(f"{folder}: results format {about['format']} needs a newer flexlib")
-        as_text = dict.fromkeys(_TEXT_COLUMNS, str)
-        tables = {
-            stem(path): pd.read_csv(path, sep="\t", converters=as_text)
-            for path in sorted(folder.glob("*.tsv.gz"))
-        }
+        tables = {stem(path): _read_table(path) for path in sorted(folder.glob("*.tsv.gz"))}
     return Results(tables, about, folder)
 
 
