@@ -11,6 +11,7 @@ from scipy import stats
 SIGNIFICANT = 0.05  # the paper's threshold on a protein's p-value
 RESAMPLES = 9999
 _FEWEST_RESIDUES = 3  # any two points lie on a line
+_ROUNDING = 1e-10  # values that differ by a smaller share than this are equal
 _MOMENTS = ["mean_true", "mean_predicted", "sd_true", "sd_predicted"]
 _MEASURES = ["r", "p", "spearman", "rms", "mae", *_MOMENTS]
 
@@ -21,6 +22,10 @@ class Interval(NamedTuple):
     mean: float
     low: float
     high: float
+
+
+def _is_flat(profile: np.ndarray) -> bool:
+    return bool(np.ptp(profile) <= _ROUNDING * np.abs(profile).max())
 
 
 def score(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -34,11 +39,11 @@ def score(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     if len(truth) < _FEWEST_RESIDUES:
         return dict.fromkeys(_MEASURES, np.nan) | {"n": len(truth)}
 
-    if np.ptp(truth) > 0 and np.ptp(predicted) > 0:
+    if _is_flat(truth) or _is_flat(predicted):
+        r, p, spearman = 0.0, 1.0, 0.0  # it tells nothing, and must count against the method
+    else:
         r, p = stats.pearsonr(truth, predicted)
         spearman = stats.spearmanr(truth, predicted).statistic
-    else:  # a flat profile tells nothing, and must count against the method that gave it
-        r, p, spearman = 0.0, 1.0, 0.0
     error = predicted - truth
     measures = {
         "r": r,
