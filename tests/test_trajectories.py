@@ -198,7 +198,7 @@ def test_real_runs_equal_mdanalysis(files, data, save):
 def test_real_pcz_equals_mdanalysis(data):
     from MDAnalysis.analysis import rms
 
-    from flexlib.trajectories.pcz import read_pcz
+    from flexlib.structures.pcz import read_pcz
 
     for path in (data / "trajectories").glob("*.pcz"):
         pcz = read_pcz(path)

@@ -175,6 +175,3 @@ def make_whole(chain: Chain, box: np.ndarray) -> Chain:
     if not shifts.any() and np.array_equal(ca, chain.ca):
         return chain
     return replace(chain, atoms=chain.atoms - shifts).at(ca)
-
-
-jumps, periodic = lattice_shifts, is_periodic

@@ -1,116 +1,180 @@
 """Root mean square fluctuation by the paper's two definitions."""
 
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike
-from flexlib.io.tables import to_dataframe
-from flexlib.structures.bodies import check_unit
-from flexlib.structures.chain import Chain, Profile
-from flexlib.structures.geometry import superpose
-from flexlib.structures.sequences import match_residues
-from flexlib.trajectories.runs import Run, open_run
+from flexlib.structures.chain import Chain
+from flexlib.structures.geometry import norm, superpose
+from flexlib.trajectories.fits import FEWEST_FITTED, Fit
+from flexlib.trajectories.references import matched_reference
+from flexlib.trajectories.runs import Run
+from flexlib.trajectories.spool import Spool, spooled
+from flexlib.trajectories.superposition import superposed_moves
 
-if TYPE_CHECKING:
-    import pandas as pd
+# How far the mean structure may move in its last round, in Å. RMSF is then good to 0.0002 Å.
+_SETTLED = 1e-3
+_NEARLY_SETTLED, _SHARP_DROP = 1e-2, 1e-2
+_MOST_ROUNDS = 100
 
-Chunks = Callable[[], Iterable[np.ndarray]]
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """Sums over frames of each residue's displacement from a target, after superposition."""
+
+    count: int
+    total: np.ndarray  # of the displacements, (n, 3)
+    squares: np.ndarray  # of their squared lengths, (n,)
+
+    def __add__(self, other: "Moves") -> "Moves":
+        return Moves(
+            self.count + other.count, self.total + other.total, self.squares + other.squares
+        )
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The mean displacement from the target, (n, 3)."""
+        return self.total / self.count
+
+    @property
+    def from_target(self) -> np.ndarray:
+        """RMS distance from the target."""
+        return np.sqrt(self.squares / self.count)
+
+    @property
+    def about_mean(self) -> np.ndarray:
+        """RMS distance from the mean position."""
+        return np.sqrt((self.squares / self.count - norm(self.mean) ** 2).clip(0))
 
 
-def _fit(chunks: Iterable[np.ndarray], target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Superpose all frames on `target`: their mean, and their mean square distance from it."""
-    total, squares, count = np.zeros_like(target), np.zeros(len(target)), 0
-    for chunk in chunks:
-        moves = superpose(chunk, target) - target
-        total += moves.sum(axis=0)
-        squares += np.einsum("fnx,fnx->nx", moves, moves).sum(axis=1)
-        count += len(chunk)
-    return target + total / count, squares / count
+class Settled(NamedTuple):
+    """The outcome of fitting frames to their own mean."""
+
+    mean: np.ndarray  # the mean structure, (n, 3)
+    rmsf: np.ndarray  # Eq. 1
+    from_start: np.ndarray  # Eq. 2 from the structure that the search began at
+    stretches: list[Moves]  # the last round, for each stretch of frames
+
+
+def sum_moves(blocks: Iterable[np.ndarray], target: np.ndarray, fit: Fit) -> Moves:
+    """Superpose each body of all the frames on `target` (n, 3), which may hold NaN, and sum."""
+    known = ~np.isnan(target[:, 0])
+    bodies = [rows[known[rows]] for rows in fit.bodies()]
+    bodies = [rows for rows in bodies if fit.fitted[rows].sum() >= FEWEST_FITTED]
+    count, total, squares = 0, np.full(target.shape, np.nan), np.full(len(target), np.nan)
+    for rows in bodies:
+        total[rows], squares[rows] = 0, 0
+    for frames in blocks:
+        count += len(frames)
+        for rows in bodies:
+            own = frames if len(rows) == len(target) else frames[:, rows]
+            moves = superposed_moves(own, target[rows], fit.fitted[rows])
+            total[rows] += moves.sum(axis=0)
+            squares[rows] += np.einsum("fnx,fnx->n", moves, moves)
+    return Moves(count, total, squares)
+
+
+def settle_mean(fit_all: Callable[[np.ndarray], list[Moves]], start: np.ndarray) -> Settled:
+    """Fit to `start`, average, and refit to the average until it stays where it is.
+
+    ``fit_all(target)`` gives the moves of all the frames, in one stretch or several.
+    """
+    mean = start
+    shifts: list[float] = []
+    for _ in range(_MOST_ROUNDS):
+        stretches = fit_all(mean)
+        moves = sum(stretches[1:], stretches[0])
+        if not shifts:
+            from_start = moves.from_target
+        mean = mean + moves.mean
+        shifts.append(np.nan_to_num(norm(moves.mean)).max())
+        if _has_settled(shifts):
+            break
+    return Settled(mean, moves.about_mean, from_start, stretches)
+
+
+def _has_settled(shifts: list[float]) -> bool:
+    """Whether the mean has stopped moving, or has slowed so sharply that it is about to."""
+    if shifts[-1] < _SETTLED:
+        return True
+    return len(shifts) > 1 and shifts[-1] < min(_NEARLY_SETTLED, shifts[-2] * _SHARP_DROP)
 
 
 def rmsf_from_reference(frames: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Eq. 2: RMS distance in Å from `reference` (n, 3), after fitting each frame onto it."""
-    return np.sqrt(_fit([frames], reference)[1])
-
-
-def _settle_mean(chunks: Chunks) -> tuple[np.ndarray, np.ndarray]:
-    """Eq. 1: RMS distance in Å from the mean structure, and that structure.
-
-    The mean depends on the fit and the fit on the mean, so both are repeated until they settle.
-    `chunks()` yields the frames, shape (f, n, 3), afresh for each round.
-
-    >>> still = np.random.default_rng(0).normal(size=(1, 5, 3)).repeat(4, axis=0)
-    >>> _settle_mean(lambda: [still])[0].round(6)
-    array([0., 0., 0., 0., 0.])
-    """
-    mean = next(iter(chunks()))[0]
-    for _ in range(100):
-        target = mean
-        mean, squares = _fit(chunks(), target)
-        shift = ((mean - target) ** 2).sum(axis=1)
-        if shift.max() < 1e-3**2:
-            break
-    return np.sqrt((squares - shift).clip(0)), mean
-
-
-@contextmanager
-def spooled(run: Run) -> Iterator[Chunks]:
-    """Decode a run once, onto disk, so that it can be replayed quickly in constant memory."""
-    with tempfile.TemporaryFile() as spool:
-        sizes = []
-        for chunk in run.chunks():
-            spool.write(chunk.astype(np.float32).tobytes())
-            sizes.append(len(chunk))
-        if sum(sizes) < 2:
-            raise FlexlibError(
-                f"{run.source}: only one frame; fluctuations need a trajectory or several models"
-            )
-
-        def replay() -> Iterator[np.ndarray]:
-            spool.seek(0)
-            for size in sizes:
-                block = np.frombuffer(spool.read(size * len(run.chain) * 12), np.float32)
-                yield block.reshape(size, -1, 3).astype(float)
-
-        yield replay
+    return sum_moves([frames], reference, Fit.whole(len(reference))).from_target
 
 
 def rmsf_about_mean(frames: np.ndarray) -> np.ndarray:
-    """Eq. 1 for frames in memory, shape (f, n, 3)."""
-    return _settle_mean(lambda: [frames])[0]
+    """Eq. 1: RMS distance in Å from the mean structure, for frames (f, n, 3) in memory.
+
+    The mean depends on the fit and the fit on the mean, so both are repeated until they settle.
+
+    >>> still = np.random.default_rng(0).normal(size=(1, 5, 3)).repeat(4, axis=0)
+    >>> rmsf_about_mean(still).round(6)
+    array([0., 0., 0., 0., 0.])
+    """
+    return _settle_in_memory(frames).rmsf
+
+
+def _settle_in_memory(frames: np.ndarray) -> Settled:
+    fit = Fit.whole(frames.shape[1])
+    return settle_mean(lambda target: [sum_moves([frames], target, fit)], frames[0].astype(float))
 
 
 def superposed_frames(run: Run) -> np.ndarray:
     """All the frames of a run that fits in memory, fitted onto their mean, shape (f, n, 3)."""
-    with spooled(run) as chunks:
-        return superpose(np.concatenate(list(chunks())), _settle_mean(chunks)[1])
+    frames = np.concatenate(list(run.chunks()))
+    check_frame_count(run, len(frames))
+    return superpose(frames, _settle_in_memory(frames).mean)
 
 
-def _from_reference(run: Run, chunks: Chunks, reference: Chain | None) -> np.ndarray:
-    rows: np.ndarray | slice = slice(None)
-    target = run.chain.ca
-    if reference is not None:
-        rows, theirs = match_residues(run.chain, reference)
-        if len(theirs) < 3:
-            raise FlexlibError(f"{run.source}: the reference's sequence does not match this one")
-        target = reference.ca[theirs]
-    from_reference = np.full(len(run.chain), np.nan)
-    from_reference[rows] = np.sqrt(_fit((chunk[:, rows] for chunk in chunks()), target)[1])
-    return from_reference
+def check_frame_count(run: Run, count: int) -> None:
+    """Refuse fewer than two frames."""
+    if count > 1:
+        return
+    if run.total == 1:
+        problem = "only one frame; fluctuations need a trajectory or several models"
+    else:
+        among = "" if run.total is None else f" of the {run.total:,}"
+        left = "only one frame" if count else "no frame"
+        problem = f"--start, --stop and --step leave {left}{among}; fluctuations need two or more"
+    raise FlexlibError(f"{run.source}: {problem}")
 
 
-def run_rmsf(run: Run, definition: int = 1, reference: Chain | None = None) -> np.ndarray:
-    """Eq. 1 or Eq. 2 for each residue. Eq. 2 is NaN for those that the reference lacks."""
-    with spooled(run) as chunks:
-        if definition == 1:
-            return _settle_mean(chunks)[0]
-        return _from_reference(run, chunks, reference)
+def settle_spool(spool: Spool, start: np.ndarray, fit: Fit) -> Settled:
+    """Eq. 1 for stored frames. The stretches of the result are the two halves of the run."""
+    middle = spool.count // 2
+    halves = (0, middle), (middle, spool.count)
+    return settle_mean(
+        lambda target: [sum_moves(spool.replay(*half), target, fit) for half in halves], start
+    )
+
+
+def run_rmsf(
+    run: Run, definition: int = 1, reference: Chain | None = None, fit: Fit | None = None
+) -> np.ndarray:
+    """Eq. 1 or Eq. 2 for each residue of a run, by default fitted on them all.
+
+    It is NaN for residues in no body of `fit`, and by Eq. 2 for those that the reference lacks.
+    """
+    fit = fit or Fit.whole(len(run.chain))
+    needed, values = fit.needed, np.full(len(run.chain), np.nan)
+    if definition == 1:
+        with spooled(run.blocks(fit), needed.sum()) as spool:
+            check_frame_count(run, spool.count)
+            values[needed] = settle_spool(spool, run.chain.ca[needed], fit[needed]).rmsf
+    else:
+        target = run.chain.ca if reference is None else matched_reference(run, reference)
+        moves = sum_moves(run.blocks(fit), target[needed], fit[needed])
+        check_frame_count(run, moves.count)
+        values[needed] = moves.from_target
+    return values
 
 
 def average_replicas(profiles: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -133,55 +197,9 @@ def as_paths(paths: PathLike | Sequence[PathLike] | None) -> list[PathLike]:
     return [] if not paths else [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
-def measure_files(
-    topology: PathLike, trajectories: Sequence[PathLike], reference: PathLike | None
-) -> Profile:
-    """:func:`rmsf` with neither pandas nor logging."""
-    run = open_run(topology, trajectories)
-    other = None if reference is None else open_run(reference).chain
-    if other is not None:
-        check_unit(other.ca, reference)
-    with spooled(run) as chunks:
-        from_reference = _from_reference(run, chunks, other)
-        from_mean = _settle_mean(chunks)[0]
-    notes = list(run.notes)
-    if (unmatched := np.isnan(from_reference)).any():
-        notes.append(f"rmsf_ref is empty for {run.chain.spans(unmatched)}: not in the reference")
-    values = {"rmsf_mean": from_mean.round(4), "rmsf_ref": from_reference.round(4)}
-    return Profile(run.chain, run.chain.keys(run.name) | values, notes)
+def __getattr__(name: str) -> Any:
+    if name != "rmsf":
+        raise AttributeError(name)
+    from flexlib.trajectories.measuring import rmsf
 
-
-def rmsf(
-    topology: PathLike,
-    trajectories: PathLike | Sequence[PathLike] = (),
-    reference: PathLike | None = None,
-) -> "pd.DataFrame":
-    """C-alpha fluctuations of a trajectory or an ensemble, in Å.
-
-    The protein is made whole across the periodic box and superposed as one body. Frames are
-    streamed, so a run may be larger than memory.
-
-    Parameters
-    ----------
-    topology
-        Any topology that MDAnalysis reads; or, alone, a multi-model PDB or mmCIF file, a PDB id
-        or a PCZ file.
-    trajectories
-        One or more, which are pooled as parts of one run.
-    reference
-        The structure for Eq. 2, matched by sequence. By default, the topology's own coordinates.
-
-    Returns
-    -------
-    pandas.DataFrame
-        The five key columns, ``rmsf_mean`` (Eq. 1) and ``rmsf_ref`` (Eq. 2).
-
-    Examples
-    --------
-    >>> from flexlib import example
-    >>> table = rmsf(example("md.pdb"), example("md.xtc"))
-    >>> table.nlargest(1, "rmsf_mean").resnum.item()
-    76
-    """
-    result = measure_files(topology, as_paths(trajectories), reference)
-    return to_dataframe(result.table, topology, result.notes)
+    return rmsf

@@ -9,7 +9,7 @@ import numpy as np
 from flexlib.structures.atoms import NO_BOX, Atoms
 from flexlib.structures.chain import LONGEST_BOND, SHORTEST_STEP, Chain
 from flexlib.structures.geometry import norm
-from flexlib.structures.periodic import jumps, periodic
+from flexlib.structures.periodic import is_periodic, lattice_shifts
 from flexlib.structures.residues import (
     ATOM_NAMES,
     CA,
@@ -156,8 +156,8 @@ def _fill_slots(
 def _in_a_chain(ca: Atoms, known: np.ndarray, only_ca: np.ndarray, box: np.ndarray) -> np.ndarray:
     """Which residues are links of a protein chain, where neither name nor backbone tells."""
     steps = np.diff(ca.xyz, axis=0)
-    if periodic(box[None])[0]:
-        steps -= jumps(steps, box)
+    if is_periodic(box):
+        steps -= lattice_shifts(steps, box)
     length = norm(steps)
     same_chain = ca.label[1:] == ca.label[:-1]
     bonded = same_chain & ~(length < SHORTEST_STEP) & ~(length > LONGEST_BOND)  # NaN passes

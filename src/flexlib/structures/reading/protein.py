@@ -10,7 +10,7 @@ from flexlib.io.errors import FlexlibError
 from flexlib.structures.atoms import Atoms, Model, changes
 from flexlib.structures.chain import Chain, tally
 from flexlib.structures.geometry import kd_tree
-from flexlib.structures.periodic import jumps, make_whole, periodic
+from flexlib.structures.periodic import is_periodic, lattice_shifts, make_whole
 from flexlib.structures.reading.amino_acids import (
     ABSENT,
     AminoAcids,
@@ -115,15 +115,15 @@ def find_others(model: Model, protein: Protein) -> Atoms:
         return Atoms.none()
     others = model.atoms[protein.other_rows]
     others = heavy_first_conformer(others[~np.isin(others.resname, list(CAPS))])
-    if not len(others) or not periodic(model.box[None])[0]:
+    if not len(others) or not is_periodic(model.box):
         return others
 
     starts = others.residue_starts()
     residue, anchor = np.cumsum(starts) - 1, others.xyz[starts]
     offsets = others.xyz - anchor[residue]
     ca = np.concatenate([chain.ca for chain in protein.chains])
-    image = anchor - jumps(anchor - ca.mean(axis=0), model.box)
+    image = anchor - lattice_shifts(anchor - ca.mean(axis=0), model.box)
     tree = kd_tree(ca)
     wrapped = (tree.query(anchor)[0] > _BESIDE) & (tree.query(image)[0] < _BESIDE)
     anchor = np.where(wrapped[:, None], image, anchor)
-    return replace(others, xyz=anchor[residue] + offsets - jumps(offsets, model.box))
+    return replace(others, xyz=anchor[residue] + offsets - lattice_shifts(offsets, model.box))
