@@ -25,7 +25,6 @@ MOST_COPIED = 5_000  # residues; of more, only the copies that touch the file's 
 
 _SAME_OPERATOR = 1e-3
 _COINCIDENT = 2.0  # Å between the same residue of two chains that are one
-_SMALLEST_WITNESS = 20  # residues; a peptide on a symmetry axis rightly overlaps its own copy
 
 
 class Expansion(NamedTuple):
@@ -123,7 +122,9 @@ class AssemblyBuilder:
 
     def _is_stale(self, own: list[Placement], copies: list[Placement]) -> bool:
         """Whether the atoms were moved after the operators were written."""
-        own, copies = _witnesses(own), _witnesses(copies)
+        # A peptide or a strand on a symmetry axis rightly overlaps its own copy.
+        own = [placement for placement in own if placement.subunit.is_fold]
+        copies = [placement for placement in copies if placement.subunit.is_fold]
         moved = [placement for placement in own + copies if placement.operator is not IDENTITY]
         if not own or not moved:
             return False
@@ -156,12 +157,6 @@ def _distinct(operators: np.ndarray) -> np.ndarray:
     """Each operator once, in their order."""
     rounded = np.round(operators.reshape(-1, 16) / _SAME_OPERATOR).astype(np.int64)
     return operators[np.sort(np.unique(rounded, axis=0, return_index=True)[1])]
-
-
-def _witnesses(placements: list[Placement]) -> list[Placement]:
-    """The placements whose collisions prove something: protein chains of some size."""
-    proteins = [placement for placement in placements if placement.subunit.is_protein]
-    return [protein for protein in proteins if len(protein.subunit.points) >= _SMALLEST_WITNESS]
 
 
 def _copies(

@@ -3,14 +3,13 @@
 import numpy as np
 
 from flexlib.structures.chain import Chain
+from flexlib.structures.context.subunits import CONTACT, SMALLEST_FOLD
 from flexlib.structures.geometry import close_pairs
 
 LOW_PLDDT = 70  # AlphaFold DB's boundary between "confident" and "low"
 
 _SHORTEST_STRETCH = 10  # residues; shorter dips are loops of a fold
 _SHORTEST_CONFIDENT = 5  # residues; shorter rises are noise
-_SMALLEST_FOLD = 25  # residues
-_CONTACT = 8.0  # Å between C-alpha atoms
 
 
 def runs(mask: np.ndarray) -> np.ndarray:
@@ -44,12 +43,12 @@ def stranded_pieces(chain: Chain, disordered: np.ndarray, beads: np.ndarray) -> 
     """
     starts = np.r_[True, (np.diff(chain.part) != 0) | (np.diff(disordered) != 0)]
     piece = np.cumsum(starts) - 1
-    short = np.bincount(piece)[piece] < _SMALLEST_FOLD
+    short = np.bincount(piece)[piece] < SMALLEST_FOLD
     candidates = short & ~disordered & np.isin(chain.part, chain.part[disordered])
     if not candidates.any():
         return candidates
 
     owner = np.r_[piece[~disordered], np.full(len(beads), -1)]
-    i, j, _ = close_pairs(np.concatenate([chain.ca[~disordered], beads]), _CONTACT)
+    i, j, _ = close_pairs(np.concatenate([chain.ca[~disordered], beads]), CONTACT)
     apart = owner[i] != owner[j]
     return candidates & ~np.isin(piece, np.r_[owner[i[apart]], owner[j[apart]]])

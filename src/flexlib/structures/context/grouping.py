@@ -1,6 +1,7 @@
 """Which subunits of a file belong together: by its assembly records, or else by contact."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 
 from flexlib.io.errors import FlexlibError
@@ -108,25 +109,47 @@ class _Unlisted:
         own = words(subunit.sequence) or [subunit.sequence]
         return 2 * sum(word in self._listed_words for word in own) < len(own)
 
-    def join(self, members: list[Subunit], any_sequence: bool) -> list[Placement]:
+    def _adopt(
+        self, members: list[Subunit], may_join: Callable[[Subunit], bool]
+    ) -> list[Placement]:
         """Take the free subunits that touch `members`, or touch those in turn."""
         joined, queue = [], list(members)
         while queue and self.free:
             member = queue.pop()
             for other in self._neighbours[member]:
-                if other in self.free and (any_sequence or self._is_new(other)):
+                if other in self.free and may_join(other):
                     del self.free[other]
                     joined.append(Placement(other))
                     queue.append(other)
         return joined
 
+    def join(self, members: list[Subunit], any_sequence: bool) -> list[Placement]:
+        """Take what the user docked on an assembly, or its record forgot."""
+
+        def may_join(subunit: Subunit) -> bool:
+            if any_sequence or self._is_new(subunit):
+                return True
+            rivals = [other for other in self._neighbours[subunit] if other in self.free]
+            return subunit.is_peptide and not any(other.is_fold for other in rivals)
+
+        return self._adopt(members, may_join)
+
     def remaining_groups(self, notes: list[str]) -> list[Group]:
-        """Further instances of a listed chain are lattice neighbours, and go each on its own."""
-        twins = {s: None for s in self.free if self.records_hold and not self._is_new(s)}
-        if proteins := [twin.name for twin in twins if twin.is_protein]:
-            notes.append(f"chains in no assembly were each taken alone: {short_list(proteins)}")
-        others = [subunit for subunit in self.free if subunit not in twins]
-        return [Group([Placement(twin)]) for twin in twins] + group_by_contact(others, notes)
+        """Further instances of a listed chain are lattice neighbours, and go each on its own.
+
+        They keep the peptides and strands that they bind.
+        """
+        folds = [subunit for subunit in self.free if subunit.is_fold]
+        twins = [fold for fold in folds if self.records_hold and not self._is_new(fold)]
+        if twins:
+            names = short_list([twin.name for twin in twins])
+            notes.append(f"chains that no assembly lists were kept apart from the others: {names}")
+        groups = []
+        for twin in twins:
+            del self.free[twin]
+            bound = self._adopt([twin], lambda other: not other.is_fold)
+            groups += [Group(found) for found in _split([Placement(twin), *bound], notes)]
+        return groups + group_by_contact(list(self.free), notes)
 
 
 def _assembly_groups(

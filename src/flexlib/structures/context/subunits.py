@@ -16,6 +16,7 @@ from flexlib.structures.geometry import close_pairs
 CONTACT = 8.0  # Å between C-alpha atoms, or from one to a phosphorus or a ligand's bead
 CLASH = 3.0  # Å between C-alpha atoms of different chains
 FEWEST_CLASHES = 3  # that a real entry never has
+SMALLEST_FOLD = 25  # residues
 
 _STRAND_CONTACT = 13.0  # Å between phosphorus atoms; the minor groove is about 12 wide
 _OVERLAP = 0.1  # clashes a residue of the shorter chain; predicted complexes may have a few
@@ -48,6 +49,16 @@ class Subunit:
     def is_protein(self) -> bool:
         """Whether it is a protein chain, not a strand."""
         return self.chain is not None
+
+    @property
+    def is_peptide(self) -> bool:
+        """Whether it is a protein chain too short to fold by itself."""
+        return self.is_protein and len(self.points) < SMALLEST_FOLD
+
+    @property
+    def is_fold(self) -> bool:
+        """Whether it is a protein chain long enough to fold by itself."""
+        return self.is_protein and not self.is_peptide
 
     @property
     def protein(self) -> Chain:
