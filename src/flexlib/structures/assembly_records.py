@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+import gemmi
 import numpy as np
 
 from flexlib.structures.chain import Structure
@@ -50,7 +51,31 @@ def read_assemblies(structure: Structure) -> list[Assembly]:
     """The file's assemblies, in its order."""
     if remark := pdb_remark(structure, 350):
         return _from_remark(remark)
-    return _from_cif(structure)
+    if structure.block is not None:
+        return _from_cif(structure)
+    return _from_gemmi(structure)
+
+
+def _from_gemmi(structure: Structure) -> list[Assembly]:
+    """The assemblies of a structure in memory, of whose file nothing else is left."""
+    author_ids = polymer_ids(structure)
+    assemblies = []
+    for assembly in structure.parsed.assemblies if structure.parsed is not None else []:
+        generators = []
+        for generator in assembly.generators:
+            mapped = [author_ids[asym] for asym in generator.subchains if asym in author_ids]
+            operators = [as_matrix(operator.transform) for operator in generator.operators]
+            labels = tuple(dict.fromkeys([*generator.chains, *mapped]))
+            generators.append(Generator(labels, np.array(operators or [IDENTITY])))
+        assemblies.append(Assembly(assembly.name, generators))
+    return assemblies
+
+
+def as_matrix(transform: gemmi.Transform) -> np.ndarray:
+    """One of gemmi's transforms as a homogeneous 4 by 4 matrix."""
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = transform.mat.tolist(), transform.vec.tolist()
+    return matrix
 
 
 def _from_remark(remark: str) -> list[Assembly]:

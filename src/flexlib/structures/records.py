@@ -32,31 +32,17 @@ def pdb_remark(structure: Structure, number: int) -> str:
 
 
 def cif_rows(structure: Structure, category: str) -> list[dict[str, str]]:
-    """The rows of one mmCIF category, with "" for unknown values.
-
-    Only that category is parsed, since a second pass over the atoms would double the time to read.
-    """
-    text = structure.text
-    start = text.find(f"_{category}.")
-    while start >= 0 and text[text.rfind("\n", 0, start) + 1 : start].strip() not in ("", "loop_"):
-        start = text.find(f"_{category}.", start + 1)  # an entry's history quotes these names
-    if start < 0:
+    """The rows of one mmCIF category, with "" for unknown values."""
+    if structure.block is None:
         return []
-    following = re.compile(rf"\n\s*(?:loop_|data_|_(?!{category}\.))").search(text, start)
-    opening = "loop_" if text[max(start - 200, 0) : start].rstrip().endswith("loop_") else ""
-    excerpt = text[start : following.start() if following else None]
-    try:
-        block = gemmi.cif.read_string(f"data_excerpt\n{opening}\n{excerpt}\n")[0]
-    except (ValueError, RuntimeError):  # the name was only mentioned, in a passage of text
-        return []
-    columns = block.get_mmcif_category(f"_{category}.")
+    columns = structure.block.get_mmcif_category(f"_{category}.")
     rows = zip(*columns.values(), strict=True)
     return [{tag: value or "" for tag, value in zip(columns, row, strict=True)} for row in rows]
 
 
 def polymer_ids(structure: Structure) -> dict[str, str]:
     """The author's chain id for each of mmCIF's own ids (``label_asym_id``) of a polymer."""
-    if structure.parsed is None:
+    if structure.parsed is None or not len(structure.parsed):
         return {}
     return {
         span.subchain_id(): chain.name.strip()
@@ -71,15 +57,16 @@ def read_sequences(structure: Structure) -> dict[str, list[str]]:
     if structure.parsed is None:
         return {}
     is_pdb = structure.parsed.input_format == gemmi.CoorFormat.Pdb
-    author_ids = {} if is_pdb else polymer_ids(structure)
-    sequences = {}
+    author_ids = polymer_ids(structure)
+    sequences: dict[str, list[str]] = {}
     for entity in structure.parsed.entities:
         # A position with several residue types lists them all, with commas between.
         names = [name.partition(",")[0] for name in entity.full_sequence]
         labels = [author_ids[name] for name in entity.subchains if name in author_ids]
-        for label in [entity.name.strip()] if is_pdb else labels:
-            if names:
-                sequences[label] = names
+        if is_pdb and not labels:  # gemmi names each SEQRES after its chain
+            labels = [entity.name.strip()]
+        if names:
+            sequences |= dict.fromkeys(labels, names)
     return sequences
 
 

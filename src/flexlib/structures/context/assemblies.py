@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from flexlib.structures.assembly_records import IDENTITY, Assembly
 from flexlib.structures.chain import Structure
@@ -14,12 +13,16 @@ from flexlib.structures.context.subunits import (
     CLASH,
     CONTACT,
     FEWEST_CLASHES,
+    SMALLEST_FOLD,
     Placement,
     Subunit,
     pool,
     transform,
 )
-from flexlib.structures.geometry import norm
+from flexlib.structures.geometry import kd_tree, norm
+
+if TYPE_CHECKING:
+    from scipy.spatial import cKDTree
 
 MOST_COPIED = 5_000  # residues; of more, only the copies that touch the file's chains are kept
 
@@ -62,7 +65,7 @@ class AssemblyBuilder:
                     operators[subunit].append(matrices)
         in_place = [Placement(subunit) for subunit in operators]
         stacks = {subunit: np.concatenate(found) for subunit, found in operators.items()}
-        if all(_is_identity(s).all() for s in stacks.values()):
+        if self.structure.expanded or all(_is_identity(s).all() for s in stacks.values()):
             return Expansion(in_place, absent)
 
         # Some records only move the whole assembly into a standard frame.
@@ -82,11 +85,11 @@ class AssemblyBuilder:
         return Expansion(own + copies, absent, trimmed=trimmed)
 
     @cached_property
-    def _deposited(self) -> tuple[cKDTree, np.ndarray, np.ndarray]:
+    def _deposited(self) -> tuple["cKDTree", np.ndarray, np.ndarray]:
         """The points of all subunits where the file has them, with their owners and letters."""
         points, owner = pool([subunit.points for subunit in self.subunits])
         letters = np.array(list("".join(subunit.sequence for subunit in self.subunits)))
-        return cKDTree(points), owner, letters
+        return kd_tree(points), owner, letters
 
     def _twin(self, placement: Placement) -> Subunit | None:
         """The file's subunit that already lies where `placement` would."""
@@ -97,9 +100,11 @@ class AssemblyBuilder:
         close = distance < _COINCIDENT
         alike = letters[nearest[close]] == np.array(list(placement.subunit.sequence))[close]
         owners, counts = np.unique(owner[nearest[close][alike]], return_counts=True)
-        if not len(owners) or 2 * counts.max() <= len(placement.subunit.points):
+        if not len(owners):
             return None
-        return self.subunits[owners[counts.argmax()]]
+        twin = self.subunits[owners[counts.argmax()]]
+        shorter = min(len(placement.subunit.points), max(len(twin.points), SMALLEST_FOLD))
+        return twin if 2 * counts.max() > shorter else None
 
     def _without_twins(
         self, first: list[Placement], copies: list[Placement]
@@ -129,7 +134,7 @@ class AssemblyBuilder:
         if not own or not moved:
             return False
         points, owner = pool([placement.points for placement in own])
-        tree = cKDTree(points)
+        tree = kd_tree(points)
         clashing = np.zeros(len(points), bool)
         for index, placement in enumerate(own + copies):
             if placement.operator is not IDENTITY:
@@ -169,7 +174,7 @@ def _copies(
             for subunit, stack in stacks.items()
             for operator in stack[1:]
         ]
-    tree = cKDTree(pool([placement.points for placement in first])[0])
+    tree = kd_tree(pool([placement.points for placement in first])[0])
     copies = []
     for subunit, stack in stacks.items():
         others = stack[1:]

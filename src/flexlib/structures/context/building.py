@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from flexlib.structures.assembly_records import IDENTITY
 from flexlib.structures.chain import Chain, join
@@ -12,7 +11,7 @@ from flexlib.structures.context.disorder import stranded_pieces
 from flexlib.structures.context.missing import FullChain
 from flexlib.structures.context.partners import Ligand, bound_ligands
 from flexlib.structures.context.subunits import CONTACT, Group, Placement, Subunit, pool, transform
-from flexlib.structures.geometry import close_pairs
+from flexlib.structures.geometry import close_pairs, kd_tree
 from flexlib.structures.molecule import SelectedMolecule
 from flexlib.structures.tails import loose_tails
 
@@ -38,10 +37,12 @@ def place_beads(group: Group, hosted: dict[Subunit, list[Ligand]]) -> Beads:
     """A bead on each phosphorus atom of a strand, and every few Å of a bound ligand."""
     placements = group.placements
     strands = pool([p.points for p in placements if not p.subunit.is_protein])[0]
-    ligands = [(ligand, p.operator) for p in placements for ligand in hosted.get(p.subunit, [])]
+    ligands = [(ligand, p) for p in placements for ligand in hosted.get(p.subunit, [])]
+    # Of two that overlap, the one that the file lists first is kept.
+    ligands.sort(key=lambda pair: (pair[1].is_copy, pair[0].index))
     if not ligands:
         return Beads(strands, np.zeros((0, 3)), [])
-    poses = [transform(operator, ligand.xyz) for ligand, operator in ligands]
+    poses = [transform(host.operator, ligand.xyz) for ligand, host in ligands]
     bound = bound_ligands(poses, pool([placement.points for placement in placements])[0])
     beads = pool([poses[index][ligands[index][0].bead_rows] for index in bound])[0]
     return Beads(strands, beads, [ligands[index][0] for index in bound])
@@ -67,7 +68,7 @@ def build_molecule(
         chains.append(_placed(_only(full.chain, in_network), placement, part))
         missing.append(full.missing[in_network])
         disordered.append(_spread(subunit.disordered, ~missing[-1]))
-        gap.append(_spread(_beside_gap(subunit.protein), ~missing[-1]))
+        gap.append(_spread(_beside_gap(full), ~missing[-1]))
         if subunit in reported and not placement.is_copy:
             has_row = ~full.missing | missing_rows
             index = np.where(in_network, offset + np.cumsum(in_network) - 1, -1)
@@ -79,6 +80,7 @@ def build_molecule(
     is_missing, index = np.concatenate(missing), np.concatenate(row_index)
     points = np.concatenate([beads.nucleic, beads.ligand])
     is_disordered = _disordered(chain, is_missing, np.concatenate(disordered), points)
+    is_disordered &= ~np.array([placement.subunit.failed for placement in proteins])[chain.part]
     ordered = ~(is_missing | is_disordered)
     is_copy = np.array([placement.is_copy for placement in proteins])[chain.part]
     fitted = ordered & ~is_copy if group.trimmed else ordered
@@ -128,10 +130,13 @@ def _spread(values: np.ndarray | None, where: np.ndarray) -> np.ndarray:
     return spread
 
 
-def _beside_gap(chain: Chain) -> np.ndarray:
-    beside = np.zeros(len(chain), bool)
-    gaps = chain.gaps
-    beside[gaps] = beside[gaps + 1] = True
+def _beside_gap(full: FullChain) -> np.ndarray:
+    """Which resolved residues flank a break, or residues that are missing within the chain."""
+    resolved = np.flatnonzero(~full.missing)
+    is_gap = (np.diff(resolved) > 1) | ~full.chain.linked[resolved[:-1]]
+    beside = np.zeros(len(resolved), bool)
+    beside[:-1] |= is_gap
+    beside[1:] |= is_gap
     return beside
 
 
@@ -163,4 +168,4 @@ def _interface(chain: Chain, ordered: np.ndarray) -> np.ndarray:
 def _near(chain: Chain, beads: np.ndarray) -> np.ndarray:
     if not len(beads):
         return np.zeros(len(chain), bool)
-    return cKDTree(beads).query(chain.ca, distance_upper_bound=CONTACT)[0] < CONTACT
+    return kd_tree(beads).query(chain.ca, distance_upper_bound=CONTACT)[0] < CONTACT

@@ -3,11 +3,15 @@
 import numpy as np
 
 from flexlib.structures.chain import Chain
-from flexlib.structures.context.subunits import CONTACT, SMALLEST_FOLD
+from flexlib.structures.context.subunits import CONTACT
 from flexlib.structures.geometry import close_pairs
 
 LOW_PLDDT = 70  # AlphaFold DB's boundary between "confident" and "low"
-
+_VERY_LOW_PLDDT = 50  # and between "low" and "very low"
+_LEAST_SEPARATION = 7  # residues; closer ones touch in any coil
+_WINDOW = 11  # residues over which contacts are averaged
+_PACKED = 1.5  # contacts a residue; a fold has 3 or 4
+_SHORTEST_PIECE = 15  # residues, as of a helix that stands by itself
 _SHORTEST_STRETCH = 10  # residues; shorter dips are loops of a fold
 _SHORTEST_CONFIDENT = 5  # residues; shorter rises are noise
 
@@ -28,12 +32,27 @@ def _long_runs(mask: np.ndarray, shortest: int) -> np.ndarray:
     return kept
 
 
-def low_confidence(plddt: np.ndarray) -> np.ndarray:
-    """Long stretches of low pLDDT in one chain. All of it, if no part is confident."""
-    confident = _long_runs(~(plddt < LOW_PLDDT), min(_SHORTEST_CONFIDENT, len(plddt)))
-    if not confident.any():
-        return np.ones(len(plddt), bool)
-    return _long_runs(~confident, _SHORTEST_STRETCH)
+def has_confident_part(chain: Chain) -> bool:
+    """Whether a predictor was sure of any of a chain. If not, its fold may have failed."""
+    confident = ~(chain.bcolumn < LOW_PLDDT)  # NaN is unknown, not low
+    return bool(_long_runs(confident, min(_SHORTEST_CONFIDENT, len(chain))).any())
+
+
+def low_confidence(chain: Chain) -> np.ndarray:
+    """One chain's long stretches of very low pLDDT, or of low pLDDT and no fold.
+
+    Small domains, such as RAF1's first two, are often folded well at a pLDDT of 50 to 70.
+    """
+    low, very_low = chain.bcolumn < LOW_PLDDT, chain.bcolumn < _VERY_LOW_PLDDT
+    if not low.any():
+        return low
+    i, j, _ = close_pairs(chain.ca, CONTACT)
+    tertiary = (j - i >= _LEAST_SEPARATION) & ~very_low[i] & ~very_low[j]
+    contacts = np.bincount(np.r_[i[tertiary], j[tertiary]], minlength=len(chain))
+    nearby = np.convolve(contacts, np.ones(_WINDOW) / _WINDOW)[_WINDOW // 2 :][: len(chain)]
+    trusted = ~low | (~very_low & (nearby >= _PACKED))
+    trusted = _long_runs(trusted, min(_SHORTEST_CONFIDENT, len(chain)))
+    return _long_runs(~trusted, _SHORTEST_STRETCH)
 
 
 def stranded_pieces(chain: Chain, disordered: np.ndarray, beads: np.ndarray) -> np.ndarray:
@@ -43,7 +62,7 @@ def stranded_pieces(chain: Chain, disordered: np.ndarray, beads: np.ndarray) -> 
     """
     starts = np.r_[True, (np.diff(chain.part) != 0) | (np.diff(disordered) != 0)]
     piece = np.cumsum(starts) - 1
-    short = np.bincount(piece)[piece] < SMALLEST_FOLD
+    short = np.bincount(piece)[piece] < _SHORTEST_PIECE
     candidates = short & ~disordered & np.isin(chain.part, chain.part[disordered])
     if not candidates.any():
         return candidates

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from flexlib.structures.chain import Chain, join
 from flexlib.structures.context.subunits import components, touching
-from flexlib.structures.geometry import norm
+from flexlib.structures.geometry import kd_tree, norm
 from flexlib.structures.residues import ATOM_NAMES, LETTERS
 
 _RING_BOND = 1.8  # Å
@@ -47,7 +46,7 @@ def _on_protein(carbons: np.ndarray, protein: Chain) -> np.ndarray:
         residues = protein[protein.kind == LETTERS.index(letter)]
         sites = residues.atoms[:, ATOM_NAMES[letter].index(atom)]
         absent = np.isnan(sites[:, 0])
-        bonded |= cKDTree(sites[~absent]).query(carbons)[0] < _LINK
+        bonded |= kd_tree(sites[~absent]).query(carbons)[0] < _LINK
         if letter != "W":  # bound sugars stack on tryptophan far more often than they link to it
-            bonded |= cKDTree(residues.ca[absent]).query(carbons)[0] < reach
+            bonded |= kd_tree(residues.ca[absent]).query(carbons)[0] < reach
     return bonded

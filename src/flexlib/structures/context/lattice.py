@@ -4,9 +4,10 @@ from itertools import product
 
 import gemmi
 import numpy as np
-from scipy.spatial import cKDTree
 
-from flexlib.structures.context.subunits import CLASH, FEWEST_CLASHES
+from flexlib.structures.assembly_records import as_matrix
+from flexlib.structures.context.subunits import CLASH, FEWEST_CLASHES, transform
+from flexlib.structures.geometry import kd_tree
 
 _SAME_ROTATION = 0.01
 _SAME_SHIFT = 0.01  # of a cell's edge
@@ -25,24 +26,24 @@ def lattice_clashes(
     group = parsed.find_spacegroup()
     if group is None or not parsed.cell.is_crystal():
         return False
-    to_cell = _matrix(parsed.cell.frac)
-    to_space = _matrix(parsed.cell.orth)
+    to_cell = as_matrix(parsed.cell.frac)
+    to_space = as_matrix(parsed.cell.orth)
     symmetry = np.array([operation.float_seitz() for operation in group.operations()])
     if not any(_is_among(operator, symmetry) for operator in to_cell @ operators @ to_space):
         return False
 
-    fractional = points @ to_cell[:3, :3].T + to_cell[:3, 3]
+    fractional = transform(to_cell, points)
     margin = CLASH * np.linalg.norm(to_cell[:3, :3], axis=1)
     low, high = fractional.min(axis=0) - margin, fractional.max(axis=0) + margin
     if not np.prod(high - low + 1) < _MOST_IMAGES:  # a made-up cell, which tells nothing
         return False
-    tree, letters = cKDTree(points), np.array(list(sequence))
+    tree, letters = kd_tree(points), np.array(list(sequence))
     clashing = np.zeros(len(points), bool)
     for operation in symmetry:
-        image = (fractional @ operation[:3, :3].T + operation[:3, 3] - low) % 1 + low
+        image = (transform(operation, fractional) - low) % 1 + low
         for shift in product(*(range(int(cells) + 1) for cells in high - low)):
             near = np.flatnonzero((image + shift <= high).all(axis=1))
-            xyz = (image[near] + shift) @ to_space[:3, :3].T + to_space[:3, 3]
+            xyz = transform(to_space, image[near] + shift)
             distance, hit = tree.query(xyz, distance_upper_bound=CLASH)
             close = distance < CLASH
             # An atom on its own kind is itself, or a copy that the file already holds.
@@ -51,12 +52,6 @@ def lattice_clashes(
         if clashing.sum() >= FEWEST_CLASHES:
             return True
     return False
-
-
-def _matrix(transform: gemmi.Transform) -> np.ndarray:
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = transform.mat.tolist(), transform.vec.tolist()
-    return matrix
 
 
 def _is_among(operator: np.ndarray, symmetry: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from flexlib.structures.chain import Chain, Structure
 from flexlib.structures.coils import build_missing
+from flexlib.structures.geometry import norm
 from flexlib.structures.records import Residue, read_sequences, read_unobserved
 from flexlib.structures.residues import LETTERS, parent
 from flexlib.structures.sequences import align
@@ -19,6 +20,7 @@ MOST_BUILT = 30  # residues from each resolved end; beyond them may lie a folded
 
 _LEAST_IDENTITY = 0.6  # of the aligned residues, or the record is another protein's
 _LARGEST_ALIGNMENT = 10**8  # cells
+_LONGEST_BOND = 4.2  # Å between C-alpha atoms
 _WORD = 8  # residues that identify a sequence
 
 
@@ -41,7 +43,8 @@ class FullChain(NamedTuple):
 class SequenceRecords:
     """Finds the missing residues of a file's chains. `ignored` collects the records that misfit."""
 
-    def __init__(self, structure: Structure, ligand_names: set[str]) -> None:
+    def __init__(self, structure: Structure) -> None:
+        ligand_names = set(structure.others.resname.tolist())
         self.structure = structure
         self.ignored: list[str] = []
         self.names = {
@@ -108,12 +111,21 @@ def _letters(names: list[str]) -> str:
     return "".join([parent(name) or "X" for name in names])
 
 
+def _breaks(chain: Chain) -> np.ndarray:
+    """Rows after which residues may be missing.
+
+    The two sides of a missing turn can be closer than ``chain.gaps`` allows for.
+    """
+    return np.flatnonzero(norm(np.diff(chain.ca, axis=0)) > _LONGEST_BOND)
+
+
 def _positions(chain: Chain, record: str) -> np.ndarray | None:
     """Each residue's place in the record, -1 if it has none; None if the record fits badly."""
+    breaks = _breaks(chain)
     ours, theirs = np.array(list(chain.sequence)), np.array(list(record))
 
     # Alignment cannot tell on which side of a gap a repeated letter belongs, but numbers can.
-    first_piece = chain.sequence[: chain.gaps[0] + 1] if len(chain.gaps) else chain.sequence
+    first_piece = chain.sequence[: breaks[0] + 1] if len(breaks) else chain.sequence
     numbered = chain.resnum - chain.resnum[0] + record.find(first_piece)
     in_record = numbered[0] >= 0 and numbered[-1] < len(record) and (np.diff(numbered) > 0).all()
     if in_record and (theirs[numbered] == ours).all():
@@ -121,7 +133,7 @@ def _positions(chain: Chain, record: str) -> np.ndarray | None:
 
     if len(chain) * len(record) > _LARGEST_ALIGNMENT:
         return None
-    places, rows = align(record, chain.sequence, chain.gaps.tolist())
+    places, rows = align(record, chain.sequence, breaks.tolist())
     same = (theirs[places] == ours[rows]) | (theirs[places] == "X") | (ours[rows] == "X")
     if same.sum() < _LEAST_IDENTITY * min(len(chain), len(record)):
         return None
@@ -137,7 +149,7 @@ def _holes(chain: Chain, positions: np.ndarray, length: int) -> Iterator[tuple[i
     """
     if positions[0] > 0:
         yield 0, 0, positions[0]
-    for row in chain.gaps + 1:
+    for row in _breaks(chain) + 1:
         if 0 <= positions[row - 1] < positions[row] - 1:
             yield row, positions[row - 1] + 1, positions[row]
     if 0 <= positions[-1] < length - 1:

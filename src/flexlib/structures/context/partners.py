@@ -4,19 +4,19 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import gemmi
 import numpy as np
-from scipy.spatial import cKDTree
 
+from flexlib.structures.atoms import Atoms
 from flexlib.structures.chain import Structure
 from flexlib.structures.context.additives import ADDITIVES
 from flexlib.structures.context.disorder import LOW_PLDDT
 from flexlib.structures.context.glycans import attached_glycans
-from flexlib.structures.context.pending import Atoms, other_atoms
 from flexlib.structures.context.subunits import Subunit, count_pairs, pool
-from flexlib.structures.geometry import norm
+from flexlib.structures.geometry import kd_tree, norm
 
 BEAD_SPACING = 3.0  # Å
 
@@ -28,13 +28,15 @@ _BINDING = 7.0  # Å from a ligand's atom to a C-alpha or phosphorus atom
 _FEWEST_BINDING = 3  # residues
 _OVERLAP = 2.0  # Å between atoms of two ligands
 _MOST_OVERLAP = 1 / 3  # of a ligand's atoms; a covalent bond involves fewer
+_CORNERS = _OVERLAP * np.array(list(product((-1, 1), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
 class Ligand:
-    """One residue that is neither protein nor nucleic acid, and its heavy atoms in Å."""
+    """One residue that is neither protein nor nucleic acid, its place among such, and its atoms."""
 
     name: str
+    index: int
     xyz: np.ndarray
 
     @cached_property
@@ -57,7 +59,7 @@ class Partners(NamedTuple):
 
 def find_partners(structure: Structure) -> Partners:
     """Sort a file's other residues into strands, ligands and the rest."""
-    atoms = other_atoms(structure)
+    atoms = structure.others
     if not len(atoms):
         return Partners([], [], [])
     atoms = atoms[(np.abs(atoms.xyz) < 1e6).all(axis=1)]
@@ -77,7 +79,7 @@ def find_partners(structure: Structure) -> Partners:
         elif in_glycan[index] or name.upper() in ADDITIVES or _is_small(residue):
             ignored.append(name)
         else:
-            ligands.append(Ligand(name, residue.xyz))
+            ligands.append(Ligand(name, index, residue.xyz))
     subunits = [
         Subunit(label, np.array([xyz for xyz, _ in found]), "".join(base for _, base in found))
         for label, found in strands.items()
@@ -127,7 +129,7 @@ def ligands_by_host(ligands: list[Ligand], subunits: list[Subunit]) -> dict[Subu
     hosted = defaultdict(list)
     if ligands:
         points, owner = pool([subunit.points for subunit in subunits])
-        tree = cKDTree(points)
+        tree = kd_tree(points)
         for ligand in ligands:
             hosts, votes = np.unique(owner[tree.query(ligand.xyz)[1]], return_counts=True)
             hosted[subunits[hosts[votes.argmax()]]].append(ligand)
@@ -137,7 +139,7 @@ def ligands_by_host(ligands: list[Ligand], subunits: list[Subunit]) -> dict[Subu
 def bound_ligands(poses: list[np.ndarray], points: np.ndarray) -> list[int]:
     """Which of some ligands' poses are bound by `points`, and overlap no earlier one that is."""
     atoms, owner = pool(poses)
-    near = cKDTree(atoms).sparse_distance_matrix(cKDTree(points), _BINDING, output_type="ndarray")
+    near = kd_tree(atoms).sparse_distance_matrix(kd_tree(points), _BINDING, output_type="ndarray")
     binding = count_pairs(owner[near["i"]], near["j"])[0]
     is_bound = np.bincount(binding[:, 0], minlength=len(poses)) >= _FEWEST_BINDING
 
@@ -149,16 +151,13 @@ def bound_ligands(poses: list[np.ndarray], points: np.ndarray) -> list[int]:
         corners = (pose[:, None] + _CORNERS).reshape(-1, 3)
         rivals = {other for cell in _cells(corners) for other in cells.get(cell, ())}
         if rivals:
-            distance = cKDTree(np.concatenate([poses[other] for other in rivals])).query(pose)[0]
+            distance = kd_tree(np.concatenate([poses[other] for other in rivals])).query(pose)[0]
             if (distance < _OVERLAP).mean() > _MOST_OVERLAP:
                 continue
         kept.append(index)
         for cell in _cells(pose):
             cells[cell].append(index)
     return kept
-
-
-_CORNERS = _OVERLAP * np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 
 
 def _cells(points: np.ndarray) -> set[tuple[int, ...]]:

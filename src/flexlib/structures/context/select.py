@@ -1,15 +1,17 @@
 """From a structure and the user's options to the molecules that are predicted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from flexlib.io.errors import FlexlibError
-from flexlib.structures.bodies import check_geometry, select_chains
 from flexlib.structures.chain import MAX_RESIDUES, MIN_RESIDUES, Chain, Structure, join, short_list
+from flexlib.structures.checks import check_geometry
+from flexlib.structures.choosing import select_chains
 from flexlib.structures.context import wording
 from flexlib.structures.context.building import build_molecule, place_beads
-from flexlib.structures.context.disorder import low_confidence
+from flexlib.structures.context.disorder import has_confident_part, low_confidence
 from flexlib.structures.context.grouping import (
     group_by_contact,
     group_by_records,
@@ -22,7 +24,6 @@ from flexlib.structures.context.missing import (
     within_selection,
 )
 from flexlib.structures.context.partners import Partners, find_partners, ligands_by_host
-from flexlib.structures.context.pending import file_labels, other_atoms
 from flexlib.structures.context.subunits import Group, Placement, Subunit
 from flexlib.structures.molecule import SelectedMolecule
 from flexlib.structures.selection import selection_mask
@@ -71,51 +72,42 @@ def select_molecules(
     if not context:
         return _as_they_stand(cut, chain, together, assembly, missing)
 
-    notes = [note for note in structure.notes if not note.startswith("left out")]
+    notes = list(structure.notes)
     if structure.models > 1:
         notes.append(f"used the first of {structure.models} models")
-    chosen_parts = {int(found.part[0]) for found in cut.select(chain)}
-    with_partners = not (alone or together)
-    candidates = [c for c in cut.chains if with_partners or c.part[0] in chosen_parts]
-    proteins, failed = _protein_subunits(structure, candidates, chosen_parts, notes)
-    chosen = {subunit for subunit in proteins if subunit.part in chosen_parts}
+    has_partners = not (alone or together)
+    is_whole_file = has_partners and select is None
+    named = cut.select(chain)
+    _check_size([sum(map(len, named))] if together else list(map(len, named)), structure.source)
+    proteins, chosen = _subunits(structure, cut.chains if has_partners else named, named, notes)
+    partners = find_partners(structure) if is_whole_file else Partners([], [], [])
 
-    uses_file = with_partners and select is None
-    partners = find_partners(structure) if uses_file else Partners([], [], [])
+    sound = [subunit for subunit in proteins if not subunit.failed] + partners.strands
+    failed = [Group([Placement(subunit)]) for subunit in proteins if subunit.failed]
     if together:
         groups = [Group([Placement(subunit) for subunit in proteins])]
     elif alone:
         groups = [Group([Placement(subunit)]) for subunit in proteins]
+    elif is_whole_file:
+        groups = group_by_records(structure, sound, assembly, notes) + failed
     else:
-        sound = [subunit for subunit in proteins if subunit not in failed] + partners.strands
-        if uses_file:
-            groups = group_by_records(structure, sound, assembly, notes)
-        else:
-            groups = group_by_contact(sound, notes)
-        groups += [Group([Placement(subunit)]) for subunit in proteins if subunit in failed]
+        groups = group_by_contact(sound, notes) + failed
     groups = _holding(chosen, groups, structure.source, assembly, chain is not None, notes)
-    _check_size(groups if together else [Group([Placement(s)]) for s in chosen], structure.source)
 
-    records = SequenceRecords(structure, set(other_atoms(structure).resname.tolist()))
+    full_chains, misfits = _full_chains(structure, groups, masks)
     hosted = ligands_by_host(partners.ligands, proteins + partners.strands)
-    full_chains: dict[Subunit, FullChain] = {}
-    molecules, used = [], set()
-    for whole in groups:
-        for group in [whole] if together else within_size_limit(whole):
-            if chosen.isdisjoint(group.proteins):
-                continue
-            for subunit in {p.subunit: None for p in group.placements if p.subunit.is_protein}:
-                if subunit not in full_chains:
-                    full_chains[subunit] = _completed(subunit, structure, records, masks)
+    molecules, bound = [], set()
+    for group in (piece for whole in groups for piece in within_size_limit(whole)):
+        if not chosen.isdisjoint(group.proteins):
             beads = place_beads(group, hosted)
-            used.update(beads.ligands)
+            bound.update(beads.ligands)
             molecules.append(build_molecule(group, full_chains, beads, chosen, missing))
 
-    if with_partners:
-        notes += wording.molecule_notes(structure, groups, partners, hosted, used)
+    if has_partners:
+        notes += wording.molecule_notes(structure, groups, partners, hosted, bound)
     reported = [subunit for group in groups for subunit in group.proteins if subunit in chosen]
-    notes += wording.missing_notes([full_chains[s] for s in reported], records.ignored, missing)
-    notes += wording.disorder_notes(molecules, [s for s in reported if s in failed])
+    notes += wording.missing_notes([full_chains[s] for s in reported], misfits, missing)
+    notes += wording.disorder_notes(molecules, [s for s in reported if s.failed])
     return molecules, list(dict.fromkeys(notes))
 
 
@@ -145,32 +137,35 @@ def _cut(structure: Structure, masks: list[np.ndarray] | None) -> Structure:
     return replace(structure, chains=tuple(chain[mask] for chain, mask in pairs if mask.any()))
 
 
-def _protein_subunits(
-    structure: Structure, chains: list[Chain], chosen_parts: set[int], notes: list[str]
+def _subunits(
+    structure: Structure, chains: Sequence[Chain], named: list[Chain], notes: list[str]
 ) -> tuple[list[Subunit], set[Subunit]]:
-    """The chains whose geometry is possible, and those among them with no confident part."""
-    labels = file_labels(structure)
-    subunits, failed = [], set()
+    """The chains as subunits, and those of them that are `named`.
+
+    Impossible geometry is an error in a chain that gets rows; any other is left out.
+    """
+    subunits, chosen, wanted = [], set(), set(named)
     for chain in chains:
-        part = int(chain.part[0])
+        is_predicted = structure.bcolumn == "plddt"
+        failed = is_predicted and not has_confident_part(chain)
         disordered = np.zeros(len(chain), bool)
-        if structure.bcolumn == "plddt":
-            disordered = low_confidence(chain.bcolumn)
-        has_failed = disordered.all()
-        disordered &= ~has_failed
+        if is_predicted and not failed:
+            disordered = low_confidence(chain)
         ordered = chain[~disordered] if disordered.any() else chain
         try:
             if len(ordered) >= MIN_RESIDUES:
                 notes += check_geometry(ordered, structure.source)
         except FlexlibError:
-            if part in chosen_parts:
+            if chain in wanted:
                 raise
             notes.append(f"left out chain {chain.label[0]}, whose geometry is impossible")
             continue
-        subunits.append(Subunit(labels[part], ordered.ca, ordered.sequence, chain, disordered))
-        if has_failed:
-            failed.add(subunits[-1])
-    return subunits, failed
+        labels = structure.file_labels
+        label = labels[chain.part[0]] if labels else str(chain.label[0])
+        subunits.append(Subunit(label, ordered.ca, ordered.sequence, chain, disordered, failed))
+        if chain in wanted:
+            chosen.add(subunits[-1])
+    return subunits, chosen
 
 
 def _holding(
@@ -201,18 +196,22 @@ def _holding(
     return [group for group in groups if group.residues >= MIN_RESIDUES]
 
 
-def _check_size(groups: list[Group], source: str) -> None:
-    largest = max(group.residues for group in groups)
-    if largest > MAX_RESIDUES:
+def _check_size(sizes: list[int], source: str) -> None:
+    if (largest := max(sizes)) > MAX_RESIDUES:
         raise FlexlibError(f"{source}: {largest:,} residues is past the limit of {MAX_RESIDUES:,}")
 
 
-def _completed(
-    subunit: Subunit, structure: Structure, records: SequenceRecords, masks: list[np.ndarray] | None
-) -> FullChain:
-    """A chain with the residues that its sequence record adds."""
-    whole = structure.chains[subunit.part]
-    stretches = records.stretches(whole, subunit.label)
-    if masks is not None:
-        stretches = within_selection(stretches, masks[subunit.part])
-    return insert_missing(subunit.protein, stretches)
+def _full_chains(
+    structure: Structure, groups: list[Group], masks: list[np.ndarray] | None
+) -> tuple[dict[Subunit, FullChain], list[str]]:
+    """Each chain with its missing residues, and the ids of those whose record does not fit."""
+    records = SequenceRecords(structure)
+    subunits = (placement.subunit for group in groups for placement in group.placements)
+    full_chains = {}
+    for subunit in dict.fromkeys(subunits):
+        if subunit.is_protein:
+            stretches = records.stretches(structure.chains[subunit.part], subunit.label)
+            if masks is not None:
+                stretches = within_selection(stretches, masks[subunit.part])
+            full_chains[subunit] = insert_missing(subunit.protein, stretches)
+    return full_chains, records.ignored

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from flexlib.structures.assembly_records import IDENTITY
 from flexlib.structures.chain import Chain
@@ -37,6 +35,8 @@ class Subunit:
         A letter for each of `points`; nucleotides are in lower case.
     chain, disordered
         A protein's residues, and those in long stretches of low pLDDT. None for a strand.
+    failed
+        Whether it is a prediction with no confident part, which is taken as it stands.
     """
 
     label: str
@@ -44,6 +44,7 @@ class Subunit:
     sequence: str
     chain: Chain | None = None
     disordered: np.ndarray | None = None
+    failed: bool = False
 
     @property
     def is_protein(self) -> bool:
@@ -161,6 +162,9 @@ def contacts(placements: Sequence[Placement]) -> np.ndarray:
 
 def components(count: int, pairs: np.ndarray) -> np.ndarray:
     """A label for each of `count` things, shared by those that `pairs` connects."""
+    from scipy import sparse
+    from scipy.sparse import csgraph
+
     graph = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
     return csgraph.connected_components(graph, directed=False)[1]
 

@@ -1,11 +1,8 @@
 """The notes that say what was taken for the molecule, and how to change it."""
 
-from collections import Counter
-from collections.abc import Iterable
-
 import numpy as np
 
-from flexlib.structures.chain import MAX_RESIDUES, Structure, join, short_list
+from flexlib.structures.chain import MAX_RESIDUES, Structure, join, short_list, tally
 from flexlib.structures.context.disorder import LOW_PLDDT
 from flexlib.structures.context.missing import MOST_BUILT, FullChain
 from flexlib.structures.context.partners import Ligand, Partners
@@ -41,7 +38,7 @@ def molecule_notes(
         )
     unbound = [x.name for host in members for x in hosted.get(host, []) if x not in used]
     if left_out := partners.ignored + sorted(unbound):
-        notes.append(f"left out {_counted(left_out)}")
+        notes.append(f"left out {tally(left_out)}")
     return notes
 
 
@@ -57,7 +54,7 @@ def _what_was_taken(
     complexes = [group for group in groups if len(group.proteins) > 1]
     if complexes and structure.bcolumn == "plddt":
         note += "; the interface is a prediction, and unverified"
-    elif any(group.assembly is None for group in complexes):
+    elif any(group.assembly is None for group in complexes) and not structure.expanded:
         note += "; this is a guess from which chains touch, as a crystal's neighbours also do"
     changes = []
     if has_partner:
@@ -88,10 +85,6 @@ def _describe(group: Group, hosted: dict[Subunit, list[Ligand]], used: set[Ligan
 
 def _named(noun: str, names: list[str]) -> str:
     return f"{noun}{'s' if len(names) > 1 else ''} {short_list(names)}"
-
-
-def _counted(names: Iterable[str]) -> str:
-    return short_list([f"{count} {name}" for name, count in Counter(names).items()])
 
 
 def missing_notes(chains: list[FullChain], misfits: list[str], has_rows: bool) -> list[str]:
@@ -129,7 +122,7 @@ def disorder_notes(molecules: list[SelectedMolecule], failed: list[Subunit]) -> 
         names = _named("chain", [subunit.name for subunit in failed])
         notes.append(
             f"no part of {names} is confident (pLDDT {LOW_PLDDT} or more): the fold may have "
-            "failed, so it was predicted as it stands, and its values are unreliable"
+            "failed, so the coordinates were taken as they stand, and the values are unreliable"
         )
     if loose := [molecule for molecule in molecules if molecule.disordered.any()]:
         rows = join([molecule.rows for molecule in loose])
