@@ -7,20 +7,27 @@ both covered.
 
 import numpy as np
 
+LEAST_RMSF = 0.05  # Å; keeps the logarithm of a measured value finite
 _TAILS = (0.05, 0.95)
+_RESIDUES_PER_BIN = 2000
+_MOST_BINS = 8
 
 
-def calibrate(truth: np.ndarray, rmsf: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+def calibrate(truth: np.ndarray, rmsf: np.ndarray, log_error_scale: np.ndarray) -> np.ndarray:
     """Rows of log size, lower and upper percentile, shape (3, bins)."""
     known = np.isfinite(truth)
     size = np.log(rmsf[known])
-    errors = (np.log(truth[known].clip(0.05)) - size) / doubt[known]
-    bins = np.array_split(np.argsort(size), int(np.clip(len(size) // 2000, 1, 8)))
-    return np.array([[np.median(size[b]), *np.quantile(errors[b], _TAILS)] for b in bins]).T
+    errors = (np.log(truth[known].clip(LEAST_RMSF)) - size) / log_error_scale[known]
+    count = np.clip(len(size) // _RESIDUES_PER_BIN, 1, _MOST_BINS)
+    bins = np.array_split(np.argsort(size), count)
+    return np.column_stack([[np.median(size[b]), *np.quantile(errors[b], _TAILS)] for b in bins])
 
 
-def interval_bounds(calibration: np.ndarray, rmsf: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """The interval's ends in Å, shape (2, n). It always holds the prediction."""
-    knots, lower, upper = calibration
-    ends = [np.interp(np.log(rmsf), knots, q) for q in (lower.clip(max=0), upper.clip(min=0))]
-    return rmsf * np.exp(np.array(ends) * doubt)
+def interval_bounds(
+    calibration: np.ndarray, rmsf: np.ndarray, log_error_scale: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The interval's lower and upper end in Å. It always holds the prediction."""
+    sizes, lower, upper = calibration
+    below = np.interp(np.log(rmsf), sizes, lower.clip(max=0))
+    above = np.interp(np.log(rmsf), sizes, upper.clip(min=0))
+    return rmsf * np.exp(below * log_error_scale), rmsf * np.exp(above * log_error_scale)

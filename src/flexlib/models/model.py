@@ -1,4 +1,4 @@
-"""A trained model of either kind, and how it turns one connected body into fluctuations."""
+"""A trained model of either kind: plain arrays, and a card that says what they mean."""
 
 import hashlib
 from collections.abc import Mapping
@@ -8,25 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flexlib.descriptors.registry import compute_features, feature_matrix
-from flexlib.descriptors.sets import SETS
-from flexlib.elastic.solver import Network
-from flexlib.models.springs.forward import predict_stiffness, refine_rmsf
-from flexlib.models.springs.graph import build_graph
-from flexlib.models.svr import apply_svr
+from flexlib.models.solution import Solution
+from flexlib.models.springs.solution import SpringSolution
 from flexlib.structures.chain import Chain
+from flexlib.structures.molecule import Molecule
 
 KINDS = ("springs", "flexpred")
 DEFAULT = "springs"
-
-
-class Estimate(NamedTuple):
-    """A prediction before calibration."""
-
-    rmsf: np.ndarray  # Å
-    doubt: np.ndarray  # the expected error of log RMSF, up to a factor
-    part: str  # whose calibration applies: "springs", "set15" or "set16"
-    network: Network | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +29,8 @@ class Model:
         By group, then by name. The groups are ``member<i>`` or ``set15`` and ``set16``,
         and ``calibration``.
     card
-        Training ids, settings, cross-validated scores and the data's licence.
+        The inputs by name, whether it was trained for context, the training ids, the settings,
+        the cross-validated scores and the data's licence.
     """
 
     kind: str
@@ -50,6 +39,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.kind}, trained on {len(self.card.get('ids', ()))} chains>"
+
+    @property
+    def context(self) -> bool:
+        """Whether it can take a whole molecule, with its partners, disorder and missing parts."""
+        return bool(self.card["context"])
 
     @cached_property
     def members(self) -> list[Mapping[str, np.ndarray]]:
@@ -62,17 +56,24 @@ class Model:
         content = b"".join(a.tobytes() for group in self.arrays.values() for a in group.values())
         return hashlib.sha256(content).hexdigest()[:16]
 
-    def estimate(self, body: Chain) -> Estimate:
+    def solve(self, molecule: Molecule) -> Solution:
+        """Compute the inputs that the card lists, and apply the weights to them."""
+        inputs, calibrations = self.card["inputs"], self.arrays.get("calibration", {})
+        if self.kind == "springs":
+            solver = self.card["settings"]["solver"]
+            return SpringSolution(molecule, self.members, inputs, calibrations, solver)
+        from flexlib.models.flexpred import FlexpredSolution
+
+        return FlexpredSolution(molecule.chain, self.arrays, inputs, calibrations)
+
+    def estimate(self, body: Chain) -> Any:
         """Predict for a body that is all in one piece."""
-        if self.kind == "flexpred":
-            number = 15 if body.crystallographic and "set15" in self.arrays else 16
-            x = feature_matrix(compute_features(body, SETS[number]), SETS[number])
-            rmsf = apply_svr(self.arrays[f"set{number}"], x)
-            return Estimate(rmsf, np.ones(len(body)), f"set{number}")
-        graph, frame = build_graph(body)
-        stiffness, states = predict_stiffness(self.members, graph)
-        network = frame.network(stiffness) if self.card["settings"]["solver"] else None
-        variance = network.variance() if network else np.ones(len(body), np.float32)
-        outputs = refine_rmsf(self.members, graph, states, variance).astype(float)
-        rmsf, doubt, _ = np.exp(outputs.mean(axis=0)).T
-        return Estimate(rmsf, doubt, "springs", network)
+        solution = self.solve(Molecule.bare(body))
+        return _Estimate(*solution.uncalibrated(), solution.variant, solution.network)
+
+
+class _Estimate(NamedTuple):
+    rmsf: np.ndarray
+    log_error_scale: np.ndarray
+    variant: str
+    network: Any

@@ -1,41 +1,44 @@
 """The default model's forward pass, written once for NumPy (prediction) and JAX (training).
 
 A graph network gives every pair of neighbours a spring; the spring network is solved exactly; the
-last layers correct the logarithm of that profile and say how unsure they are.
+last layers correct the logarithm of that profile and say how unsure they are. A model's weights
+say which layers it has.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from flexlib.models.springs.graph import NEIGHBOURS, Graph
+from flexlib.models.springs.graph import Graph
+from flexlib.models.springs.neighbourhood import NEIGHBOURS
 
 Array = Any  # NumPy's or JAX's
 Weights = Mapping[str, Array]
-State = tuple[Array, Array]  # of residues and of edges
 Dropout = Callable[[Array], Array]
 
+_MOST_LOG_STIFFENING = 4  # learning moves a spring from its base by at most e to this power
+_TYPICAL_LOG_ERROR = -1.7  # so that an untrained model expects to be 18% off
 
-def shapes(
-    node_inputs: int, edge_inputs: int, width: int, edge_width: int, before: int, after: int
-) -> dict[str, tuple[int, int]]:
-    """The linear maps of one member, with `before` and `after` layers around the solver."""
-    maps = {
-        "node": (node_inputs, width),
-        "edge": (edge_inputs, edge_width),
-        "springs": (edge_width, 2),
-        "profile": (2, width),
-        "out": (width, 3),
-    }
-    for layer in [f"before{i}" for i in range(before)] + [f"after{i}" for i in range(after)]:
-        maps[f"{layer}.ends"] = width, 2 * edge_width
-        maps[f"{layer}.edge"] = edge_width, edge_width
-        maps[f"{layer}.mix"] = 3 * width + edge_width, width
-        maps[f"{layer}.whole"] = width, width
-        maps[f"{layer}.out"] = width, width
-    return maps
+
+class State(NamedTuple):
+    """What one member has worked out so far."""
+
+    nodes: Array  # (n, width)
+    edges: Array  # (n, k, edge width)
+
+
+class Outputs(NamedTuple):
+    """One member's answers, each of shape (n,)."""
+
+    log_rmsf: Array
+    log_error: Array  # the log of the expected error of `log_rmsf`
+    log_bfactor: Array  # standardised; only a second target for training
+
+
+def _keep_all(values: Array) -> Array:
+    return values
 
 
 def _linear(weights: Weights, name: str, values: Array) -> Array:
@@ -44,33 +47,43 @@ def _linear(weights: Weights, name: str, values: Array) -> Array:
     return flat.reshape(*values.shape[:-1], -1)
 
 
-def _scaled(values: Array, xp: ModuleType) -> Array:
+def _rms_norm(values: Array, xp: ModuleType) -> Array:
     return values / xp.sqrt(xp.mean(values * values, axis=1, keepdims=True) + 1e-3)
 
 
-def _layers(
+def _pass_messages(
+    weights: Weights, layer: str, state: State, graph: Graph, xp: ModuleType, dropout: Dropout
+) -> State:
+    """One layer: each residue hears from its neighbours in space and along the chain."""
+    nodes = dropout(_rms_norm(state.nodes, xp))
+    from_own_end, from_far_end = xp.split(_linear(weights, f"{layer}.ends", nodes), 2, axis=1)
+    messages = _linear(weights, f"{layer}.edge", state.edges)
+    messages += from_own_end[:, None]
+    messages += from_far_end[graph.neighbours]
+    messages = xp.maximum(messages, 0)
+
+    from_space = (graph.fade[:, None] @ messages)[:, 0] * (2 / NEIGHBOURS)
+    from_chain = nodes[graph.bonded].reshape(len(nodes), -1)
+    heard = xp.concatenate([nodes, from_chain, from_space], axis=1)
+    mixed = _linear(weights, f"{layer}.mix", heard)
+    if f"{layer}.whole" in weights:
+        mixed += _linear(weights, f"{layer}.whole", graph.share @ nodes)
+    activated = mixed * (1 + xp.tanh(mixed))
+    change = _linear(weights, f"{layer}.out", dropout(activated))
+    return State(state.nodes + change, state.edges + 0.5 * messages)
+
+
+def _run_stage(
     weights: Weights, stage: str, state: State, graph: Graph, xp: ModuleType, dropout: Dropout
 ) -> State:
-    """Each residue hears from its neighbours in space, those along the chain, and the whole."""
-    nodes, edges = state
-    for layer in sorted({name.split(".")[0] for name in weights if name.startswith(stage)}):
-        now = dropout(_scaled(nodes, xp))
-        own, other = xp.split(_linear(weights, f"{layer}.ends", now), 2, axis=1)
-        messages = _linear(weights, f"{layer}.edge", edges)
-        messages += own[:, None]
-        messages += other[graph.neighbours]
-        messages = xp.maximum(messages, 0)
-        heard = (graph.fade[:, None] @ messages)[:, 0] * (2 / NEIGHBOURS)
-        beside = now[graph.bonded].reshape(len(now), -1)
-        mixed = _linear(weights, f"{layer}.mix", xp.concatenate([now, beside, heard], axis=1))
-        mixed += _linear(weights, f"{layer}.whole", graph.share @ now)
-        nodes = nodes + _linear(weights, f"{layer}.out", dropout(mixed * (1 + xp.tanh(mixed))))
-        edges = edges + 0.5 * messages
-    return nodes, edges
+    layers = {name.split(".")[0] for name in weights if name.startswith(stage)}
+    for layer in sorted(layers):
+        state = _pass_messages(weights, layer, state, graph, xp, dropout)
+    return state
 
 
 def predict_stiffness(
-    members: Sequence[Weights], graph: Graph, xp: ModuleType = np, dropout: Dropout = lambda x: x
+    members: Sequence[Weights], graph: Graph, xp: ModuleType = np, dropout: Dropout = _keep_all
 ) -> tuple[Array, list[State]]:
     """Before the solver: the members agree on one set of springs, so that it runs once.
 
@@ -79,33 +92,30 @@ def predict_stiffness(
     """
     states, votes = [], []
     for weights in members:
+        nodes = _linear(weights, "node", graph.nodes)
         edges = xp.maximum(_linear(weights, "edge", graph.edges), 0)
-        state = _linear(weights, "node", graph.nodes), edges
-        states.append(_layers(weights, "before", state, graph, xp, dropout))
-        votes.append(_linear(weights, "springs", states[-1][1]))
-    learned = 4 * xp.tanh(sum(votes) / (4 * len(members)))
-    return graph.springs * xp.exp(learned), states
+        state = _run_stage(weights, "before", State(nodes, edges), graph, xp, dropout)
+        states.append(state)
+        votes.append(_linear(weights, "springs", state.edges))
+    mean_vote = sum(votes) / len(members)
+    log_stiffening = _MOST_LOG_STIFFENING * xp.tanh(mean_vote / _MOST_LOG_STIFFENING)
+    return graph.base_stiffness * xp.exp(log_stiffening), states
 
 
 def refine_rmsf(
-    members: Sequence[Weights],
+    weights: Weights,
     graph: Graph,
-    states: Sequence[State],
+    state: State,
     variance: Array,
     xp: ModuleType = np,
-    dropout: Dropout = lambda x: x,
-) -> Array:
-    """After the solver: each member corrects the network's mean square fluctuations.
-
-    Returns shape (members, n, 3): log RMSF, the log of its expected error, and the standardised
-    log B-factor, which is only a second target for training.
-    """
-    profile = 0.5 * xp.log(variance)
-    solved = xp.stack([profile, 2 * (profile - graph.share @ profile)], axis=1)
-    outputs = []
-    for weights, (nodes, edges) in zip(members, states, strict=True):
-        state = nodes + _linear(weights, "profile", solved), edges
-        nodes, _ = _layers(weights, "after", state, graph, xp, dropout)
-        correction, error, bfactor = _linear(weights, "out", _scaled(nodes, xp)).T
-        outputs.append(xp.stack([profile + correction, error - 1.7, bfactor], axis=1))
-    return xp.stack(outputs)
+    dropout: Dropout = _keep_all,
+) -> Outputs:
+    """After the solver: one member corrects the network's mean square fluctuations."""
+    log_rmsf = 0.5 * xp.log(variance)
+    about_mean = 2 * (log_rmsf - graph.share @ log_rmsf)
+    # A model with local inputs reads only the first of the two.
+    profile = xp.stack([log_rmsf, about_mean], axis=1)[:, : len(weights["profile"])]
+    state = State(state.nodes + _linear(weights, "profile", profile), state.edges)
+    state = _run_stage(weights, "after", state, graph, xp, dropout)
+    correction, log_error, log_bfactor = _linear(weights, "out", _rms_norm(state.nodes, xp)).T
+    return Outputs(log_rmsf + correction, log_error + _TYPICAL_LOG_ERROR, log_bfactor)
