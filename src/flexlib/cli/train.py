@@ -21,6 +21,6 @@ def train(
     jobs: Jobs = -1,
 ) -> None:
     """Fit a model on a corpus, with five-fold cross-validation. Run it again to resume."""
-    settings = {"seed": seed} | ({"epochs": epochs} if epochs else {})
-    scores = flexlib.train(corpus, output, model, jobs=jobs, **settings).card["scores"]
+    trained = flexlib.train(corpus, output, model, jobs=jobs, seed=seed, epochs=epochs)
+    scores = trained.card["scores"]
     log.info("wrote %s: cross-validated r %.3f, RMS %.2f Å", output, scores["r"], scores["rms"])

@@ -1,49 +1,53 @@
 """The methods that the default model is compared with."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from flexlib.corpora.corpus import Protein
+from flexlib.corpora.protein import Protein
+from flexlib.corpora.simulated import as_simulated
 from flexlib.elastic.classic import anm, gnm
+from flexlib.models.intervals import LEAST_RMSF
 from flexlib.models.springs.graph import build_graph
+from flexlib.models.springs.inputs import RESIDUE_INPUTS
 from flexlib.structures.chain import Chain
 
-Predictor = Callable[[Chain], np.ndarray]
+_AVERAGED_NEIGHBOURS = 10
+
+# These have no unit, so only their correlation means anything.
+UNSCALED: dict[str, Callable[[Chain], np.ndarray]] = {
+    "GNM": lambda chain: gnm(chain.ca),
+    "ANM": lambda chain: np.sqrt(anm(chain.ca).variance()),
+}
 
 
-def _tree_inputs(chain: Chain) -> np.ndarray:
-    """The default model's own inputs, with their averages along the chain and in space."""
-    graph = build_graph(chain)[0]
-    around = graph.nodes[graph.bonded], graph.nodes[graph.neighbours[:, :10]]
-    return np.hstack([graph.nodes, *(values.mean(axis=1) for values in around)])
+def _tree_inputs(protein: Protein) -> np.ndarray:
+    """Every input of the spring model, with its averages along the chain and in space."""
+    simulated = as_simulated(protein)
+    graph, _ = build_graph(simulated.molecule, list(RESIDUE_INPUTS), ["log_distance"])
+    along_chain = graph.nodes[graph.bonded].mean(axis=1)
+    in_space = graph.nodes[graph.neighbours[:, :_AVERAGED_NEIGHBOURS]].mean(axis=1)
+    return np.hstack([graph.nodes, along_chain, in_space])[simulated.resolved]
 
 
-def boosted_trees(proteins: Sequence[Protein]) -> Predictor:
-    """Gradient-boosted trees on log RMSF."""
+def boosted_trees(proteins: Sequence[Protein]) -> Callable[[Protein], np.ndarray]:
+    """Fit gradient-boosted trees to log RMSF. The result predicts a protein's resolved residues."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    x = np.vstack([_tree_inputs(protein.chain) for protein in proteins])
-    y = np.log(np.concatenate([protein.rmsf for protein in proteins]).clip(0.05))
+    x = np.vstack([_tree_inputs(protein) for protein in proteins])
+    y = np.log(np.concatenate([protein.rmsf for protein in proteins]).clip(LEAST_RMSF))
+    known = np.isfinite(y)
     trees = HistGradientBoostingRegressor(
         max_iter=300, learning_rate=0.06, max_features=0.3, early_stopping=False, random_state=0
     )
     # On a busy machine its threads spin, and take many times longer than one would.
-    alone = partial(ThreadpoolController().limit, limits=1, user_api="openmp")
-    with alone():
-        trees.fit(x[np.isfinite(y)], y[np.isfinite(y)])
+    threads = ThreadpoolController()
+    with threads.limit(limits=1):
+        trees.fit(x[known], y[known])
 
-    def predict(chain: Chain) -> np.ndarray:
-        with alone():
-            return np.exp(trees.predict(_tree_inputs(chain)))
+    def predict(protein: Protein) -> np.ndarray:
+        with threads.limit(limits=1):
+            return np.exp(trees.predict(_tree_inputs(protein)))
 
     return predict
-
-
-# These have no unit, so only their correlation means anything.
-UNSCALED: dict[str, Predictor] = {
-    "GNM": lambda chain: gnm(chain.ca),
-    "ANM": lambda chain: np.sqrt(anm(chain.ca).variance()),
-}
