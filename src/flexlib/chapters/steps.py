@@ -30,8 +30,8 @@ STEPS = {
     "examples": Step(6, "bfactor_rescaling"),
     "nmr": Step(7, "nmr_comparison"),
     "nmr_md": Step(7, "nmr_comparison"),
-    "comparison": Step(8, "comparison_steps"),
-    "crossval": Step(8, "crossval_steps", slow=True),
-    "motion": Step(8, "motion_steps", slow=True),
-    "ablation": Step(8, "crossval_steps", slow=True),
+    "comparison": Step(8, "beyond_the_paper.comparison"),
+    "crossval": Step(8, "beyond_the_paper.crossval", slow=True),
+    "motion": Step(8, "beyond_the_paper.motion", slow=True),
+    "ablation": Step(8, "beyond_the_paper.ablation", slow=True),
 }
