@@ -109,6 +109,12 @@ class Chain:
         """A mask for each chain of a joined body, in order."""
         return [self.part == part for part in dict.fromkeys(self.part.tolist())]
 
+    def part_rows(self) -> list[np.ndarray]:
+        """The rows of each chain of a joined body, in order."""
+        by_part = np.argsort(self.part, kind="stable")
+        groups = np.split(by_part, np.flatnonzero(np.diff(self.part[by_part])) + 1)
+        return sorted(groups, key=lambda rows: rows[0])
+
     def trace(self) -> "Chain":
         """A copy with only the C-alpha atoms."""
         atoms = np.full_like(self.atoms, np.nan)

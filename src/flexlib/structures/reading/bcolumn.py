@@ -16,10 +16,11 @@ _PREDICTORS = re.compile("ALPHAFOLD|ESMFOLD|COLABFOLD|OPENFOLD|PLDDT", re.IGNORE
 # These write a score of their own or an error in Å, and SWISS-MODEL files it under pLDDT.
 _OTHER_SCORES = re.compile("SWISS-MODEL|PROMOD|QMEAN|MODELLER|ROBETTA|IGFOLD", re.IGNORECASE)
 
+LOW_PLDDT = 70  # under this, a predictor is unsure
+
 _FEWEST_VALUES = 5  # distinct ones; fewer make a mask
 _FEWEST_RESIDUES = 20  # in fewer, any column may follow packing by chance
 _LOWEST_MEDIAN = 20  # predictors give even a random coil more
-_CONFIDENT = 70
 _PACKING_CUTOFF = 12.0  # Å
 # Pearson's r with the contact number. Predicted models pass the first, crystals not the second.
 _RISES, _NEARLY_RISES = 0.15, 0.08
@@ -160,7 +161,7 @@ def _recognise_plddt(protein: Chain, header: Header) -> tuple[bool, list[str]]:
         return False, []
     median = np.median(_percent(column, like=column))
     stated = _PREDICTORS.search(header.title) or "plddt" in header.software.lower()
-    if stated and median >= _CONFIDENT:
+    if stated and median >= LOW_PLDDT:
         return True, []
     if not stated and (median < _LOWEST_MEDIAN or len(column) < _FEWEST_RESIDUES):
         return False, []
