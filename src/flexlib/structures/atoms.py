@@ -104,6 +104,23 @@ def as_text(characters: np.ndarray) -> np.ndarray:
     return np.strings.strip(wide.view(f"U{characters.shape[1]}")[:, 0])
 
 
+def as_numbers(characters: np.ndarray) -> np.ndarray:
+    """Rows of bytes as numbers; NaN for those that are none."""
+    texts = np.ascontiguousarray(characters).view(f"S{characters.shape[1]}")[:, 0]
+    try:
+        return texts.astype(float)
+    except ValueError:
+        distinct, index = np.unique(texts, return_inverse=True)
+        return np.array([_number(text) for text in distinct.tolist()])[index]
+
+
+def _number(text: bytes) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
 def concatenate(tables: Sequence[Atoms]) -> Atoms:
     """One table below another, each starting a new piece."""
     joined = Atoms(*(np.concatenate([getattr(t, column) for t in tables]) for column in _COLUMNS))

@@ -2,7 +2,7 @@
 
 The steps are in the folder ``reading``:
 
-1. ``sources`` opens it, and ``pdb``, ``mmcif`` or ``topology`` lists its atoms.
+1. ``sources`` opens it, and ``pdb``, ``mmcif``, ``gro`` or ``topology`` lists its atoms.
 2. ``ensembles`` joins the models that are parts of one structure.
 3. ``protein`` finds the chains, by the rules of ``amino_acids``, ``linking`` and ``keys``.
 4. ``bcolumn`` says what the B column holds.

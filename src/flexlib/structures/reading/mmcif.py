@@ -55,9 +55,12 @@ def read_mmcif(text: str, source: str) -> Contents:
 def read_gemmi(structure: gemmi.Structure, source: str) -> Contents:
     """The header and the models of a structure in memory."""
     parsed = structure.clone()
-    remarks = "".join(f"\n{line}" for line in parsed.raw_remarks)
-    software = " ".join([remarks, *(program.name for program in parsed.meta.software)])
-    header = Header.of(parsed, software, text=remarks)
+    software = " ".join([*parsed.raw_remarks, *(program.name for program in parsed.meta.software)])
+    if parsed.input_format == gemmi.CoorFormat.Pdb:
+        header = Header.of(parsed, software)
+    else:  # its assemblies are looked up in the tables that a file would have
+        block = parsed.make_mmcif_headers()
+        header = Header.of(parsed, software, block=block, text=block.as_string())
     return Contents(header, _read_models(parsed, {}, source), len(parsed))
 
 
@@ -166,4 +169,7 @@ def _check_ending(text: str, parsed: gemmi.Structure, atoms: Atoms, source: str)
     last_table = text.rfind("\nloop_")
     left_open = "\n#" in text[last_table - 5 : last_table]
     if (unfinished and left_open) or stops_inside_residue(atoms):
-        raise FlexlibError(f"{source}: truncated: the file stops in the middle of a chain")
+        raise FlexlibError(
+            f"{source}: truncated: the file stops in the middle of a chain; "
+            "if it is meant to, end it with a line #"
+        )

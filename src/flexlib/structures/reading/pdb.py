@@ -12,7 +12,16 @@ import numpy as np
 
 from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import MAX_TEXT
-from flexlib.structures.atoms import NO_BOX, Atoms, Contents, Header, Model, as_text, simulation_box
+from flexlib.structures.atoms import (
+    NO_BOX,
+    Atoms,
+    Contents,
+    Header,
+    Model,
+    as_numbers,
+    as_text,
+    simulation_box,
+)
 from flexlib.structures.reading.amino_acids import stops_inside_residue
 from flexlib.structures.reading.numbering import read_numbers
 from flexlib.structures.residues import FORCE_FIELD_NAMES, parent
@@ -140,7 +149,10 @@ def _check_ending(header: str, text: _ModelText, source: str) -> None:
     else:
         cut |= stops_inside_residue(atoms)
     if cut:
-        raise FlexlibError(f"{source}: truncated: the file stops in the middle of a chain")
+        raise FlexlibError(
+            f"{source}: truncated: the file stops in the middle of a chain; "
+            "if it is meant to, end it with a line END"
+        )
 
 
 def _read_atoms(text: _ModelText, source: str) -> Atoms:
@@ -150,7 +162,7 @@ def _read_atoms(text: _ModelText, source: str) -> Atoms:
     columns = columns[~ter]
     _realign(columns)
 
-    xyz = _numbers(columns[:, _XYZ].reshape(-1, 8)).reshape(-1, 3)
+    xyz = as_numbers(columns[:, _XYZ].reshape(-1, 8)).reshape(-1, 3)
     short = columns[:, _XYZ.stop - 1] == 0
     if short.any() or not np.isfinite(xyz).all():
         row = int(np.argmax(short | ~np.isfinite(xyz).all(axis=1)))
@@ -184,7 +196,7 @@ def _read_atoms(text: _ModelText, source: str) -> Atoms:
         piece=np.cumsum(ter)[~ter],
         hetero=columns[:, 0] == ord("H"),
         xyz=xyz,
-        bcolumn=np.nan_to_num(_numbers(columns[:, _B])),
+        bcolumn=np.nan_to_num(as_numbers(columns[:, _B])),
     )
 
 
@@ -198,23 +210,6 @@ def _realign(columns: np.ndarray) -> None:
         pushed = (columns[:, _DECIMAL_POINT + 1 : _DECIMAL_POINT + 3] == ord(".")).any(axis=1)
         rows = np.flatnonzero(pushed & _is_digit(columns[:, spilled]))
         columns[rows, gap:-1] = columns[rows, gap + 1 :]
-
-
-def _numbers(characters: np.ndarray) -> np.ndarray:
-    """Rows of bytes as numbers; NaN for those that are none."""
-    fields = np.ascontiguousarray(characters).view(f"S{characters.shape[1]}")[:, 0]
-    try:
-        return fields.astype(float)
-    except ValueError:
-        distinct, index = np.unique(fields, return_inverse=True)
-        return np.array([_number(field) for field in distinct.tolist()])[index]
-
-
-def _number(field: bytes) -> float:
-    try:
-        return float(field)
-    except ValueError:
-        return np.nan
 
 
 def _names_and_labels(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 from flexlib.io.errors import FlexlibError
 from flexlib.structures.atoms import Atoms, Model, changes
 from flexlib.structures.chain import Chain, tally
-from flexlib.structures.geometry import kd_tree
+from flexlib.structures.geometry import kd_tree, norm
 from flexlib.structures.periodic import is_periodic, lattice_shifts, make_whole
 from flexlib.structures.reading.amino_acids import (
     ABSENT,
@@ -23,6 +23,7 @@ from flexlib.structures.reading.linking import free_amino_acids, link_chains, me
 from flexlib.structures.residues import CA, CALCIUM, CAPS, WATERS, parent
 
 _FARTHEST = 1e6  # Å from the origin
+_WIDEST_LIGAND = 25.0  # Å from its first atom
 _BESIDE = 12.0  # Å from a C-alpha atom
 
 
@@ -121,9 +122,12 @@ def find_others(model: Model, protein: Protein) -> Atoms:
     starts = others.residue_starts()
     residue, anchor = np.cumsum(starts) - 1, others.xyz[starts]
     offsets = others.xyz - anchor[residue]
+    mended = offsets - lattice_shifts(offsets, model.box)
+    cut = (norm(offsets) > _WIDEST_LIGAND) & (norm(mended) < _WIDEST_LIGAND)
+    offsets[cut] = mended[cut]
     ca = np.concatenate([chain.ca for chain in protein.chains])
     image = anchor - lattice_shifts(anchor - ca.mean(axis=0), model.box)
     tree = kd_tree(ca)
     wrapped = (tree.query(anchor)[0] > _BESIDE) & (tree.query(image)[0] < _BESIDE)
     anchor = np.where(wrapped[:, None], image, anchor)
-    return replace(others, xyz=anchor[residue] + offsets - lattice_shifts(offsets, model.box))
+    return replace(others, xyz=anchor[residue] + offsets)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ from flexlib.io.ids import download_notes, resolve_source
 from flexlib.structures.atoms import Contents, Model
 from flexlib.structures.chain import Structure
 from flexlib.structures.reading import topology
+from flexlib.structures.reading.gro import read_gro
 from flexlib.structures.reading.mmcif import is_mmcif, read_gemmi, read_mmcif
 from flexlib.structures.reading.pdb import read_pdb, stream_pdb
 
@@ -85,6 +86,19 @@ def _locate(source: Any) -> Path:
     return resolve_source(source)
 
 
+def _refuse_trajectory(path: Path, source: str) -> Contents:
+    raise FlexlibError(f"{source}: a trajectory does not name its atoms; give its topology")
+
+
+# Any other file is PDB or mmCIF, which are told apart by their content.
+_BY_SUFFIX: dict[str, Callable[[Path, str], Contents]] = {
+    ".gro": read_gro,
+    ".pcz": topology.read_pcz_topology,
+    **dict.fromkeys(topology.TOPOLOGY_SUFFIXES, topology.read_topology_file),
+    **dict.fromkeys(topology.TRAJECTORY_SUFFIXES, _refuse_trajectory),
+}
+
+
 def load(source: Any) -> Contents:
     """The header and the models of a file or an object."""
     match object_kind(source):
@@ -95,12 +109,8 @@ def load(source: Any) -> Contents:
         case "mdtraj":
             return topology.read_mdtraj(source, source_name(source))
     path, name = _locate(source), str(source)
-    if suffix(path) == ".pcz":
-        return topology.read_pcz_topology(path, name)
-    if suffix(path) in topology.TOPOLOGY_SUFFIXES:
-        return topology.read_topology_file(path, name)
-    if suffix(path) in topology.TRAJECTORY_SUFFIXES:
-        raise FlexlibError(f"{name}: a trajectory does not name its atoms; give its topology")
+    if suffix(path) in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix(path)](path, name)
     text = read_text(path)
     contents = read_mmcif(text, name) if is_mmcif(text) else read_pdb(text, name)
     return contents._replace(notes=tuple(download_notes(path)))
@@ -108,8 +118,7 @@ def load(source: Any) -> Contents:
 
 def stream_models(source: Any) -> Iterator[Model]:
     """The models alone. A PDB file is read one at a time, so it may be larger than memory."""
-    others = (".pcz", *topology.TOPOLOGY_SUFFIXES, *topology.TRAJECTORY_SUFFIXES)
-    if not object_kind(source) and suffix(path := _locate(source)) not in others:
+    if not object_kind(source) and suffix(path := _locate(source)) not in _BY_SUFFIX:
         with open_text(path) as file:
             start = file.read(_CHUNK)
             if not is_mmcif(start):

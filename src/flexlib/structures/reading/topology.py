@@ -16,10 +16,11 @@ from flexlib.structures.atoms import NO_BOX, Atoms, Contents, Header, Model
 from flexlib.structures.checks import ANGSTROM_PER_NM
 from flexlib.structures.geometry import norm
 from flexlib.structures.pcz import read_pcz
+from flexlib.structures.periodic import box_vectors
 
 # The formats that MDAnalysis has a parser for, and that name their atoms and residues.
 TOPOLOGY_SUFFIXES = (
-    *(".gro", ".tpr", ".itp", ".top", ".prmtop", ".parm7", ".psf", ".crd", ".cor"),
+    *(".tpr", ".itp", ".top", ".prmtop", ".parm7", ".psf", ".crd", ".cor"),
     *(".pqr", ".mol2", ".dms", ".gsd", ".mmtf"),
 )
 TRAJECTORY_SUFFIXES = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf", ".mdcrd", ".trj", ".tng")
@@ -43,13 +44,6 @@ def reading(source: object) -> Iterator[None]:
     ):
         warnings.simplefilter("ignore")
         yield
-
-
-def box_vectors(dimensions: Any) -> np.ndarray:
-    """Box vectors in Å from lengths and angles; zeros for no box."""
-    from MDAnalysis.lib.mdamath import triclinic_vectors
-
-    return NO_BOX if dimensions is None else triclinic_vectors(dimensions)
 
 
 def read_topology_file(path: Path, source: str) -> Contents:
