@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from flexlib.descriptors.registry import FEATURES, compute_features, missing_feature_notes
 from flexlib.elastic.threads import threads_for
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike
-from flexlib.io.tables import concat_tables, to_dataframe
-from flexlib.structures.chain import Profile, Structure, join
+from flexlib.io.tables import Columns, concat_tables, to_dataframe
+from flexlib.structures.chain import Chain, Profile, Structure, join
 from flexlib.structures.choosing import select_chains
 from flexlib.structures.output import check_output_name, write_profile
 from flexlib.structures.reader import Readable, read_structure
@@ -17,13 +19,34 @@ from flexlib.structures.reader import Readable, read_structure
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_GNM_RESIDUES = 16_000  # their Kirchhoff matrix takes 2 GB
+_GNM_FEATURES = ("gnm_16", "gnm")
+
 
 def _contact_names(cutoffs: Iterable[float]) -> list[str]:
     listed = isinstance(cutoffs, Iterable) and not isinstance(cutoffs, str | bytes)
-    distances: list[object] = list(cutoffs) if listed else []
-    if not listed or not all(isinstance(distance, Real) for distance in distances):
-        raise FlexlibError("cutoffs must be a list of distances in Å, such as [10]")
+    distances = list(cutoffs) if listed else []
+    if not listed or not all(map(_is_distance, distances)):
+        raise FlexlibError("cutoffs must be a list of positive distances in Å, such as [10]")
     return [f"contacts_{distance:g}" for distance in distances]
+
+
+def _is_distance(value: object) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < np.inf
+
+
+def _describe_body(body: Chain, names: list[str]) -> tuple[Columns, list[str]]:
+    too_large = _GNM_FEATURES if len(body) > MAX_GNM_RESIDUES else ()
+    with threads_for(len(body)):
+        computed = compute_features(body, [name for name in names if name not in too_large])
+    notes = missing_feature_notes(body, names)
+    if too_large:
+        notes.append(
+            f"{', '.join(too_large)}: empty, as {len(body):,} residues is past "
+            f"the limit of {MAX_GNM_RESIDUES:,} for a dense network"
+        )
+    empty = np.full(len(body), np.nan)
+    return {name: computed.get(name, empty) for name in names}, notes
 
 
 def describe_structure(
@@ -34,9 +57,9 @@ def describe_structure(
     chosen, notes = select_chains(read, chain, together)
     tables = []
     for body in chosen:
-        with threads_for(len(body)):
-            tables.append(body.keys(read.name) | compute_features(body, names))
-        notes += missing_feature_notes(body, names)
+        columns, remarks = _describe_body(body, names)
+        tables.append(body.keys(read.name) | columns)
+        notes += remarks
     return Profile(join(chosen), concat_tables(tables), notes)
 
 
