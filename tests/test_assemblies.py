@@ -88,7 +88,7 @@ def test_protease_is_a_dimer_with_its_inhibitor(choose):
         ([*remark_350([("A", [IDENTITY, TWO_FOLD, TWO_FOLD, IDENTITY])]), *HALF_A], "Aa", "1 sym"),
         ([*BOTH, *renamed(shifted(ATOMS, 300), "C")], "AB C", "2 molecules"),
         # Already expanded
-        ([*BY_SYMMETRY, *HALF_A, "TER", *MATE], "AB", "assembly 1"),
+        ([*BY_SYMMETRY, *HALF_A, "TER", *MATE], "AB", "already holds .* as B"),
         ([*BY_SYMMETRY, *BOTH], "AB", "assembly 1"),
         ([*BY_SYMMETRY, *HALF_A, "TER", *residues(HALF_B, 1, 30)], "AB", "assembly 1"),
         ([*BY_SYMMETRY, *shifted(BOTH[: len(HALF_A)] + MATE, 90)], "AB", "touch"),
@@ -135,6 +135,13 @@ def test_pdb_and_mmcif_agree(choose, lines):
     assert pdb_notes == cif_notes
     for pair in zip(from_pdb, from_cif, strict=True):
         assert_same_network(*pair)
+
+
+@pytest.mark.parametrize("as_cif", [False, True])
+def test_a_structure_in_memory_keeps_its_assembly(as_cif):
+    lines = [*BY_SYMMETRY, *HALF_A]
+    parsed = gemmi.read_structure_string(as_mmcif(lines) if as_cif else "\n".join(lines))
+    assert layout(select_molecules(read_structure(parsed))[0]) == "Aa"
 
 
 def test_rows_come_from_the_first_placement_and_keep_the_files_coordinates(choose):

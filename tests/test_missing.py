@@ -24,6 +24,7 @@ from molecule_fixtures import (
     renamed,
     residues,
     seqres,
+    shifted,
     tail,
     unsure,
     with_bcolumn,
@@ -123,7 +124,8 @@ def test_a_domain_cut_out_keeps_only_the_unobserved_residues_next_to_it(
 
 
 def test_a_loop_that_the_user_deleted_is_not_rebuilt(choose):
-    [molecule], _ = choose([*remark_465(ABSENT), *SEQRES, *without(HOLED, 50, 55)])
+    [molecule], notes = choose([*remark_465(ABSENT), *SEQRES, *without(HOLED, 50, 55)])
+    assert "taken to be cut out" in notes
     assert built(molecule) == ABSENT
 
 
@@ -140,8 +142,9 @@ def test_nothing_is_built_beyond_a_selection(choose, selection, expected):
 @given(st.dictionaries(st.integers(3, 72), st.sampled_from(["ALA", "HIE", "MSE"]), max_size=12))
 def test_mutations_and_force_field_names_invent_no_missing_residue(choose, mutations):
     atoms = [put(line, 17, mutations.get(number(line), line[17:20])) for line in HOLED]
-    [molecule], _ = choose([*SEQRES, *atoms])
+    [molecule], notes = choose([*SEQRES, *atoms])
     assert built(molecule) == ABSENT
+    assert ("differ from" in notes) == (molecule.chain.sequence != CHAIN.sequence)
 
 
 def test_a_loop_that_was_shortened_and_closed_lacks_nothing(choose):
@@ -153,6 +156,12 @@ def test_a_loop_that_was_shortened_and_closed_lacks_nothing(choose):
 def test_caps_in_the_record_are_no_missing_residues(choose):
     [molecule], _ = choose([*seqres(["ACE", *UBIQUITIN_NAMES, "NH2"]), *ATOMS])
     assert not molecule.missing.any()
+
+
+def test_chains_that_share_an_id_do_not_double_their_record(choose):
+    far = shifted(ATOMS, 100)
+    molecules, _ = choose([*SEQRES, *SEQRES, *ATOMS, "TER", *far])
+    assert [len(molecule.chain) for molecule in molecules] == [76, 76]
 
 
 def test_another_proteins_record_is_ignored(choose):

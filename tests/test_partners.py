@@ -50,12 +50,12 @@ def test_a_ligand_is_covered_by_beads_three_angstroms_apart(choose):
         called("GOL"),
         called("BOG"),
         called("DUM"),
-        called("SO4", INHIBITOR[:5]),
+        called("NO3", INHIBITOR[:5]),
         [hetero("ZN", "ZN", 300, HEAVY[0])],
         [hetero(" O", "HOH", 300 + n, xyz) for n, xyz in enumerate(HEAVY)],
         shifted(INHIBITOR, 60),
     ],
-    ids=["glycerol", "detergent", "dummies", "sulfate", "ion", "water", "unbound"],
+    ids=["glycerol", "detergent", "dummies", "small", "ion", "water", "unbound"],
 )
 def test_what_is_no_partner_changes_nothing(choose, extra):
     assert_same_network(choose([*DIMER, *extra])[0][0], choose(DIMER)[0][0])

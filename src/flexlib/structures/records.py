@@ -4,7 +4,7 @@ Everything here is keyed by the author's chain id. None of it has been checked a
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import gemmi
@@ -58,6 +58,7 @@ def read_sequences(structure: Structure) -> dict[str, list[str]]:
         return {}
     is_pdb = structure.parsed.input_format == gemmi.CoorFormat.Pdb
     author_ids = polymer_ids(structure)
+    chains_by_label = Counter(structure.file_labels)
     sequences: dict[str, list[str]] = {}
     for entity in structure.parsed.entities:
         # A position with several residue types lists them all, with commas between.
@@ -65,6 +66,9 @@ def read_sequences(structure: Structure) -> dict[str, list[str]]:
         labels = [author_ids[name] for name in entity.subchains if name in author_ids]
         if is_pdb and not labels:  # gemmi names each SEQRES after its chain
             labels = [entity.name.strip()]
+        if is_pdb and (repeats := chains_by_label[entity.name.strip()]) > 1:
+            once = names[: len(names) // repeats]  # chains that share an id each have a SEQRES
+            names = once if once * repeats == names else names
         if names:
             sequences |= dict.fromkeys(labels, names)
     return sequences

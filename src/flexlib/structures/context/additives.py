@@ -2,7 +2,7 @@
 
 The list is PLINDER's curation of May 2024 (``artifacts_badlist.csv`` in plinder-org/plinder,
 Apache-2.0), which compared the lists of BioLiP, AlphaFold and RoseTTAFold All-Atom and took out
-drugs and cofactors. It omits sulfate and others that their small size gives away.
+drugs and cofactors.
 """
 
 _PLINDER = """
@@ -18,9 +18,9 @@ PEU PEX PG0 PG4 PG5 PG6 PG8 PGE PGF PGO PGR PHB PHQ PL9 PLC PMS PPI PQ9 PQE PTD 
 QGT QJE QLB RG1 RWB SAR SGM SIN SOG SP5 SPD SPJ SPM SPZ SQU SRT TAM TAR TAU TBU TCE TCN TEA TFA
 THE TLA TMA TOE TRD TRS UMQ UND V1J VX XAT XP4 XPA XPE Y69
 """
-# From BioLiP's ``ligand_list`` (kad-ecoli/mmCIF2BioLiP): citrate, monoolein and its alkane, and
-# the hexammines of cobalt, iridium and rhodium.
-_BIOLIP = "FLC OLB OLC LFA NCO IRI RHD"
+# From BioLiP's ``ligand_list`` (kad-ecoli/mmCIF2BioLiP): small salts and solvents, citrate,
+# monoolein, icosane, and the hexammines of cobalt, iridium and rhodium.
+_BIOLIP = "SO4 PO4 ACT FMT EDO DMS FLC OLB OLC LFA NCO IRI RHD"
 _MALTOSIDES = "DMU LMN"  # common detergents that neither has
 _DUMMIES = "DUM UNX"  # the membrane planes of OPM, and unidentified atoms
 

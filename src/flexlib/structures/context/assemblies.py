@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 MOST_COPIED = 5_000  # residues; of more, only the copies that touch the file's chains are kept
 
+_MOST_NEIGHBOURS = 1_000  # copies of one chain that are tried; far fewer can touch
 _SAME_OPERATOR = 1e-3
 _COINCIDENT = 2.0  # Å between the same residue of two chains that are one
 
@@ -35,12 +36,14 @@ class Expansion(NamedTuple):
 
     `absent` lists the chains that the record names and the file lacks. If `stale`, the operators
     no longer fit the atoms and were not used. If `trimmed`, distant copies were left out.
+    `written_out` lists the file's chains that were found where copies would go.
     """
 
     placements: list[Placement]
     absent: list[str]
     stale: bool = False
     trimmed: bool = False
+    written_out: tuple[str, ...] = ()
 
 
 class AssemblyBuilder:
@@ -82,7 +85,8 @@ class AssemblyBuilder:
             return Expansion(
                 [Placement(placement.subunit) for placement in own], absent, stale=True
             )
-        return Expansion(own + copies, absent, trimmed=trimmed)
+        written_out = tuple(p.subunit.name for p in own if p.subunit not in stacks)
+        return Expansion(own + copies, absent, trimmed=trimmed, written_out=written_out)
 
     @cached_property
     def _deposited(self) -> tuple["cKDTree", np.ndarray, np.ndarray]:
@@ -181,7 +185,9 @@ def _copies(
         centre = subunit.points.mean(axis=0)
         reach = norm(subunit.points - centre).max() + CONTACT
         centres = others[:, :3, :3] @ centre + others[:, :3, 3]
-        for operator in others[tree.query(centres, distance_upper_bound=reach)[0] < reach]:
+        apart = tree.query(centres, distance_upper_bound=reach)[0]
+        nearest = np.sort(np.argsort(apart, kind="stable")[:_MOST_NEIGHBOURS])
+        for operator in others[nearest[apart[nearest] < reach]]:
             distance = tree.query(transform(operator, subunit.points), distance_upper_bound=CONTACT)
             if distance[0].min() < CONTACT:
                 copies.append(Placement(subunit, _exact(operator), is_copy=True))

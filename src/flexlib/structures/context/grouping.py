@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from flexlib.io.errors import FlexlibError
-from flexlib.structures.assembly_records import Assembly, read_assemblies
+from flexlib.structures.assembly_records import Assembly
 from flexlib.structures.chain import MAX_RESIDUES, Structure, short_list
 from flexlib.structures.context.assemblies import AssemblyBuilder, Expansion
 from flexlib.structures.context.missing import words
@@ -17,6 +17,8 @@ from flexlib.structures.context.subunits import (
     split_by_contact,
 )
 
+_MOST_REMARKS = 8
+
 
 def group_by_contact(subunits: list[Subunit], notes: list[str]) -> list[Group]:
     """Subunits that touch where the file has them, as one molecule."""
@@ -27,22 +29,26 @@ def group_by_contact(subunits: list[Subunit], notes: list[str]) -> list[Group]:
 
 
 def group_by_records(
-    structure: Structure, subunits: list[Subunit], wanted: str | None, notes: list[str]
+    structure: Structure,
+    assemblies: list[Assembly],
+    subunits: list[Subunit],
+    wanted: str | None,
+    notes: list[str],
 ) -> list[Group]:
     """Each subunit in the first assembly that holds it, or only those of the `wanted` assembly."""
-    assemblies = read_assemblies(structure)
     if wanted is not None:
         assemblies = [_find(assemblies, wanted, structure.source)]
-    if not assemblies:
+    if not assemblies or not subunits:
         return group_by_contact(subunits, notes)
 
     builder, unlisted = AssemblyBuilder(structure, subunits), _Unlisted(subunits)
     expansions: list[tuple[Assembly, Expansion]] = []
+    remarks = []
     for assembly in assemblies:
         if not unlisted.free:
             break
         if assembly.problem:
-            notes.append(f"assembly {assembly.name} cannot be read: {assembly.problem}")
+            remarks.append(f"assembly {assembly.name} cannot be read: {assembly.problem}")
             unlisted.records_hold = False
             continue
         expansion = builder.expand(assembly)
@@ -56,10 +62,23 @@ def group_by_records(
 
     groups = []
     for assembly, expansion in expansions:
-        groups += _assembly_groups(assembly.name, expansion, unlisted, notes)
+        groups += _assembly_groups(assembly.name, expansion, unlisted, remarks)
+    notes += remarks[:_MOST_REMARKS]
+    if len(remarks) > _MOST_REMARKS:
+        notes.append(f"{len(remarks) - _MOST_REMARKS} more notes on assemblies are not shown")
     if wanted is not None:
         return groups
     return groups + unlisted.remaining_groups(notes)
+
+
+def usable_assemblies(assemblies: list[Assembly], subunits: list[Subunit]) -> list[str]:
+    """The ids of the assemblies that hold any of `subunits`."""
+    present = {subunit.label for subunit in subunits}
+    return [
+        assembly.name
+        for assembly in assemblies
+        if any(labels is None or present & set(labels) for labels, _ in assembly.generators)
+    ]
 
 
 def _find(assemblies: list[Assembly], wanted: str, source: str) -> Assembly:
@@ -168,6 +187,9 @@ def _assembly_groups(
         kept = sum(placement.is_copy for placements in sets for placement in placements)
         names = short_list([placement.subunit.name for placement in added])
         notes.append(f"chains that assembly {name} does not list join what they touch: {names}")
+    if expansion.written_out:
+        names = short_list(expansion.written_out)
+        notes.append(f"the file already holds symmetry copies of assembly {name}, as {names}")
     if expansion.absent:
         absent = short_list(list(dict.fromkeys(expansion.absent)))
         notes.append(f"assembly {name} lists chains that the file lacks: {absent}")
@@ -178,8 +200,8 @@ def _assembly_groups(
         )
     elif kept < len(copies):
         notes.append(
-            f"left out {len(copies) - kept} of the {len(copies)} symmetry copies in assembly "
-            f"{name}, which touch nothing or overlap a chain"
+            f"left out the symmetry copies of assembly {name} that touch nothing or overlap a "
+            f"chain ({len(copies) - kept} of {len(copies)}); the structure may have been edited"
         )
     return [Group(placements, name, expansion.trimmed) for placements in sets]
 

@@ -1,5 +1,6 @@
 """Residues that a file's sequence record has, and its atoms lack."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flexlib.structures.chain import Chain, Structure
+from flexlib.structures.chain import Chain, Structure, short_list
 from flexlib.structures.coils import build_missing
 from flexlib.structures.geometry import norm
 from flexlib.structures.records import Residue, read_sequences, read_unobserved
@@ -22,6 +23,10 @@ _LEAST_IDENTITY = 0.6  # of the aligned residues, or the record is another prote
 _LARGEST_ALIGNMENT = 10**8  # cells
 _LONGEST_BOND = 4.2  # Å between C-alpha atoms
 _WORD = 8  # residues that identify a sequence
+
+_IGNORED = "the sequence record does not match the atoms of chain {}, and was not used"
+_MUTATED = "some residues of chain {} differ from the sequence record; the atoms were believed"
+_CUT = "residues of chain {} that are absent but not listed as unobserved were taken to be cut out"
 
 
 class Stretch(NamedTuple):
@@ -41,12 +46,12 @@ class FullChain(NamedTuple):
 
 
 class SequenceRecords:
-    """Finds the missing residues of a file's chains. `ignored` collects the records that misfit."""
+    """Finds the missing residues of a file's chains."""
 
     def __init__(self, structure: Structure) -> None:
         ligand_names = set(structure.others.resname.tolist())
         self.structure = structure
-        self.ignored: list[str] = []
+        self.disagreements: dict[str, list[str]] = defaultdict(list)
         self.names = {
             label: [name for name in names if _is_amino_acid(name, ligand_names)]
             for label, names in read_sequences(structure).items()
@@ -71,19 +76,30 @@ class SequenceRecords:
         record = self.letters.get(label)
         if not record or record == chain.sequence:
             return []
-        positions = _positions(chain, record)
+        positions, name = _positions(chain, record), str(chain.label[0]) or "(blank)"
         if positions is None:
-            self.ignored.append(str(chain.label[0]))
+            self.disagreements[_IGNORED].append(name)
             return []
+
+        theirs = np.array(list(record + "-"))[positions]
+        ours = np.array(list(chain.sequence))
+        if ((theirs != ours) & (theirs != "X") & (ours != "X")).any():
+            self.disagreements[_MUTATED].append(name)
 
         used = set(zip(chain.resnum.tolist(), chain.icode.tolist(), strict=True))
         listed = self.unobserved.get(label, []) if self.unobserved else None
-        found = []
+        found, absent = [], 0
         for row, start, stop in _holes(chain, positions, len(record)):
-            names = self.names[label][start:stop]
-            for piece in _stretches(chain, row, names, listed):
+            absent += stop - start
+            for piece in _stretches(chain, row, self.names[label][start:stop], listed):
                 found.append(piece._replace(residues=_distinct(piece.residues, chain, row, used)))
+        if sum(len(stretch.residues) for stretch in found) < absent:
+            self.disagreements[_CUT].append(name)
         return found
+
+    def notes(self) -> list[str]:
+        """Where the records and the atoms have disagreed so far."""
+        return [text.format(short_list(names)) for text, names in self.disagreements.items()]
 
     def _same_protein(self, chain: Chain, label: str) -> str:
         """The id of a record that fits a chain that was renamed or copied after it was written."""

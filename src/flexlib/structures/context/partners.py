@@ -20,7 +20,7 @@ from flexlib.structures.geometry import kd_tree, norm
 
 BEAD_SPACING = 3.0  # Å
 
-_FEWEST_ATOMS = 6  # of a ligand; sulfate, phosphate, acetate and ethylene glycol have fewer
+_FEWEST_ATOMS = 6  # of a ligand; ions and most solvents have fewer
 _CLUSTER_METALS = ["FE", "CU", "MN", "NI"]  # two of them make a cofactor, however small
 _ESTER_BOND = 2.5  # Å from O3' to the next phosphorus, with room for a rough model
 _PHOSPHORUS_STEP = 8.5  # Å between those of neighbouring nucleotides

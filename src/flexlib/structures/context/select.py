@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from flexlib.io.errors import FlexlibError
+from flexlib.structures.assembly_records import read_assemblies
 from flexlib.structures.chain import MAX_RESIDUES, MIN_RESIDUES, Chain, Structure, join, short_list
 from flexlib.structures.checks import check_geometry
 from flexlib.structures.choosing import select_chains
@@ -15,6 +16,7 @@ from flexlib.structures.context.disorder import has_confident_part, low_confiden
 from flexlib.structures.context.grouping import (
     group_by_contact,
     group_by_records,
+    usable_assemblies,
     within_size_limit,
 )
 from flexlib.structures.context.missing import (
@@ -81,6 +83,7 @@ def select_molecules(
     _check_size([sum(map(len, named))] if together else list(map(len, named)), structure.source)
     proteins, chosen = _subunits(structure, cut.chains if has_partners else named, named, notes)
     partners = find_partners(structure) if is_whole_file else Partners([], [], [])
+    assemblies = read_assemblies(structure) if is_whole_file else []
 
     sound = [subunit for subunit in proteins if not subunit.failed] + partners.strands
     failed = [Group([Placement(subunit)]) for subunit in proteins if subunit.failed]
@@ -89,12 +92,12 @@ def select_molecules(
     elif alone:
         groups = [Group([Placement(subunit)]) for subunit in proteins]
     elif is_whole_file:
-        groups = group_by_records(structure, sound, assembly, notes) + failed
+        groups = group_by_records(structure, assemblies, sound, assembly, notes) + failed
     else:
         groups = group_by_contact(sound, notes) + failed
     groups = _holding(chosen, groups, structure.source, assembly, chain is not None, notes)
 
-    full_chains, misfits = _full_chains(structure, groups, masks)
+    full_chains, record_notes = _full_chains(structure, groups, masks)
     hosted = ligands_by_host(partners.ligands, proteins + partners.strands)
     molecules, bound = [], set()
     for group in (piece for whole in groups for piece in within_size_limit(whole)):
@@ -104,9 +107,11 @@ def select_molecules(
             molecules.append(build_molecule(group, full_chains, beads, chosen, missing))
 
     if has_partners:
-        notes += wording.molecule_notes(structure, groups, partners, hosted, bound)
+        offered = usable_assemblies(assemblies, list(chosen))
+        notes += wording.molecule_notes(structure, groups, offered, hosted, bound)
+    notes += wording.left_out_notes(structure, groups, partners, hosted, bound)
     reported = [subunit for group in groups for subunit in group.proteins if subunit in chosen]
-    notes += wording.missing_notes([full_chains[s] for s in reported], misfits, missing)
+    notes += record_notes + wording.missing_notes([full_chains[s] for s in reported], missing)
     notes += wording.disorder_notes(molecules, [s for s in reported if s.failed])
     return molecules, list(dict.fromkeys(notes))
 
@@ -204,7 +209,7 @@ def _check_size(sizes: list[int], source: str) -> None:
 def _full_chains(
     structure: Structure, groups: list[Group], masks: list[np.ndarray] | None
 ) -> tuple[dict[Subunit, FullChain], list[str]]:
-    """Each chain with its missing residues, and the ids of those whose record does not fit."""
+    """Each chain with its missing residues, and notes on records that disagree with the atoms."""
     records = SequenceRecords(structure)
     subunits = (placement.subunit for group in groups for placement in group.placements)
     full_chains = {}
@@ -214,4 +219,4 @@ def _full_chains(
             if masks is not None:
                 stretches = within_selection(stretches, masks[subunit.part])
             full_chains[subunit] = insert_missing(subunit.protein, stretches)
-    return full_chains, records.ignored
+    return full_chains, records.notes()

@@ -20,31 +20,52 @@ def extent(subunit: Subunit) -> str:
 def molecule_notes(
     structure: Structure,
     groups: list[Group],
-    partners: Partners,
+    assemblies: list[str],
     hosted: dict[Subunit, list[Ligand]],
-    used: set[Ligand],
+    bound: set[Ligand],
 ) -> list[str]:
-    """What the molecules are made of, and what was left out of them."""
-    notes = []
-    members = {placement.subunit for group in groups for placement in group.placements}
-    has_partner = used or any(len(group.placements) > 1 for group in groups)
-    if has_partner or len(groups) > 1:
-        described = [_describe(group, hosted, used) for group in groups]
-        notes.append(_what_was_taken(structure, groups, described, bool(has_partner)))
+    """What the molecules are made of and how to change that. A lone chain needs no note."""
+    changes = []
+    if bound or any(len(group.placements) > 1 for group in groups):
+        changes.append("--alone predicts each chain by itself")
+    if len(groups) > 1:
+        changes.append("--together joins the chains")
+    taken = {group.assembly for group in groups}
+    if others := [name for name in assemblies if name not in taken]:
+        changes.append(f"--assembly picks another ({short_list(others)})")
+    if not changes:
+        return []
+
+    described = [_describe(group, hosted, bound) for group in groups]
+    notes = ["; ".join([_what_was_taken(structure, groups, described), *changes])]
     if any(group.residues > MAX_RESIDUES for group in groups):
         notes.append(
             f"the molecule has over {MAX_RESIDUES:,} residues, so each chain was predicted among "
             "its neighbours and superposed on itself"
         )
-    unbound = [x.name for host in members for x in hosted.get(host, []) if x not in used]
-    if left_out := partners.ignored + sorted(unbound):
-        notes.append(f"left out {tally(left_out)}")
     return notes
 
 
-def _what_was_taken(
-    structure: Structure, groups: list[Group], described: list[str], has_partner: bool
-) -> str:
+def left_out_notes(
+    structure: Structure,
+    groups: list[Group],
+    partners: Partners,
+    hosted: dict[Subunit, list[Ligand]],
+    bound: set[Ligand],
+) -> list[str]:
+    """Which of the file's other residues play no part."""
+    if not len(structure.others):
+        return []
+    if not any(partners):  # none were looked for
+        names = structure.others.resname[structure.others.residue_starts()].tolist()
+    else:
+        hosts = {placement.subunit for group in groups for placement in group.placements}
+        unbound = [x.name for host in hosts for x in hosted.get(host, []) if x not in bound]
+        names = partners.ignored + sorted(unbound)
+    return [f"left out {tally(names)}"] if names else []
+
+
+def _what_was_taken(structure: Structure, groups: list[Group], described: list[str]) -> str:
     if len(groups) == 1:
         note = f"the molecule is {described[0]}"
     else:
@@ -56,15 +77,10 @@ def _what_was_taken(
         note += "; the interface is a prediction, and unverified"
     elif any(group.assembly is None for group in complexes) and not structure.expanded:
         note += "; this is a guess from which chains touch, as a crystal's neighbours also do"
-    changes = []
-    if has_partner:
-        changes.append("--alone predicts each chain by itself")
-    if len(groups) > 1:
-        changes.append("--together joins the chains")
-    return f"{note}; {', and '.join(changes)}"
+    return note
 
 
-def _describe(group: Group, hosted: dict[Subunit, list[Ligand]], used: set[Ligand]) -> str:
+def _describe(group: Group, hosted: dict[Subunit, list[Ligand]], bound: set[Ligand]) -> str:
     """Such as "chains A, B of assembly 1, with ligand XK2"."""
     proteins = [subunit.name for subunit in sorted(group.proteins, key=lambda s: s.part)]
     text = _named("chain", proteins)
@@ -78,7 +94,7 @@ def _describe(group: Group, hosted: dict[Subunit, list[Ligand]], used: set[Ligan
     own = [placement.subunit for placement in group.placements if not placement.is_copy]
     if strands := [subunit.name for subunit in own if not subunit.is_protein]:
         company.append(_named("nucleic acid chain", strands))
-    if ligands := [x.name for host in own for x in hosted.get(host, []) if x in used]:
+    if ligands := [x.name for host in own for x in hosted.get(host, []) if x in bound]:
         company.append(_named("ligand", list(dict.fromkeys(ligands))))
     return f"{text}, with {' and '.join(company)}" if company else text
 
@@ -87,14 +103,9 @@ def _named(noun: str, names: list[str]) -> str:
     return f"{noun}{'s' if len(names) > 1 else ''} {short_list(names)}"
 
 
-def missing_notes(chains: list[FullChain], misfits: list[str], has_rows: bool) -> list[str]:
+def missing_notes(chains: list[FullChain], has_rows: bool) -> list[str]:
     """Which residues have no coordinates, and which gaps stay open."""
     notes = []
-    if misfits:
-        notes.append(
-            f"the sequence record does not match the atoms of {_named('chain', misfits)}, "
-            "so it was not used to find missing residues"
-        )
     if incomplete := [full for full in chains if full.missing.any()]:
         joined = join([full.chain for full in incomplete])
         missing = np.concatenate([full.missing for full in incomplete])
