@@ -142,10 +142,14 @@ def _check_ending(header: str, text: _ModelText, source: str) -> None:
     cut = unfinished_line and before.startswith("ATOM")
 
     label = last[_LABEL]
-    if length := dict(re.findall(r"\nSEQRES.{5}(.) *(\d+)", header)).get(label):
-        found = atoms.residue_starts()[atoms.label == label.strip()].sum()
-        unobserved = re.findall(rf"\nREMARK 465 {{3,5}}\w+ {re.escape(label)} +-?\d", header)
-        cut |= found + len(unobserved) < int(length)
+    chain = atoms[atoms.label == label.strip()]
+    sequence = re.search(rf"\nSEQRES.{{5}}{re.escape(label)} *(\d+) +(\w+)", header)
+    if sequence and len(chain):
+        unobserved = re.findall(rf"\nREMARK 465 {{3,5}}\w+ {re.escape(label)} +(-?\d+)", header)
+        more_due = chain.residue_starts().sum() + len(unobserved) < int(sequence[1])
+        # A chain that lacks its start as well has been cut out on purpose.
+        has_start = chain.resname[0] == sequence[2] or str(chain.resnum[0] - 1) in unobserved
+        cut |= more_due and (has_start or stops_inside_residue(atoms))
     else:
         cut |= stops_inside_residue(atoms)
     if cut:

@@ -122,12 +122,13 @@ def find_others(model: Model, protein: Protein) -> Atoms:
     starts = others.residue_starts()
     residue, anchor = np.cumsum(starts) - 1, others.xyz[starts]
     offsets = others.xyz - anchor[residue]
-    mended = offsets - lattice_shifts(offsets, model.box)
-    cut = (norm(offsets) > _WIDEST_LIGAND) & (norm(mended) < _WIDEST_LIGAND)
-    offsets[cut] = mended[cut]
+    shifts = lattice_shifts(offsets, model.box)
+    cut = (norm(offsets) > _WIDEST_LIGAND) & (norm(offsets - shifts) < _WIDEST_LIGAND)
+    shifts[~cut] = 0
+
     ca = np.concatenate([chain.ca for chain in protein.chains])
-    image = anchor - lattice_shifts(anchor - ca.mean(axis=0), model.box)
+    to_image = lattice_shifts(anchor - ca.mean(axis=0), model.box)
     tree = kd_tree(ca)
-    wrapped = (tree.query(anchor)[0] > _BESIDE) & (tree.query(image)[0] < _BESIDE)
-    anchor = np.where(wrapped[:, None], image, anchor)
-    return replace(others, xyz=anchor[residue] + offsets)
+    wrapped = (tree.query(anchor)[0] > _BESIDE) & (tree.query(anchor - to_image)[0] < _BESIDE)
+    to_image[~wrapped] = 0
+    return replace(others, xyz=others.xyz - shifts - to_image[residue])

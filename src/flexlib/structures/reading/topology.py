@@ -27,6 +27,7 @@ TRAJECTORY_SUFFIXES = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf", ".mdcr
 
 # Single precision blurs the fifth decimal, and rounding gives back the file's own numbers.
 _DECIMALS = 4
+_MOST_FLAGS = 10  # distinct values that a simulation puts in the B column
 _WARNINGS_LOCK = RLock()
 
 
@@ -98,6 +99,8 @@ def read_atom_group(group: Any, source: str) -> Contents:
     xyz, box = group.positions.astype(float), box_vectors(group.dimensions)
     if trajectory.format == "TPR" and _in_nm(xyz[atoms.name == "CA"]):  # as in MDAnalysis 2.10
         xyz *= ANGSTROM_PER_NM
+    if len(trajectory) == 1 and len(np.unique(atoms.bcolumn)) > _MOST_FLAGS:
+        box = NO_BOX  # a universe forgets the space group, but B-factors show a crystal
     model = Model(replace(atoms, xyz=xyz.round(_DECIMALS)), box)
     title, remarks = (" ".join(_lines(trajectory, name)) for name in ("title", "remarks"))
     notes = _frame_notes(trajectory.ts.frame, len(trajectory))
