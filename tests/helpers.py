@@ -71,6 +71,29 @@ def as_cif(path=UBIQUITIN):
     return structure.make_mmcif_document().as_string().encode()
 
 
+def as_gro(lines, box=(0, 0, 0)):
+    atoms = [
+        f"{number(line):5}{line[17:21].strip():5}{name(line):>5}{serial:5}"
+        + "{:9.4f}{:9.4f}{:9.4f}".format(*position(line) / 10)
+        for serial, line in enumerate(lines, 1)
+    ]
+    return ["a title", str(len(atoms)), *atoms, " ".join(f"{edge / 10:.5f}" for edge in box)]
+
+
+def with_b(values, lines=ATOMS):
+    """Ubiquitin's lines with a value for each of its 76 residues in the B column."""
+    return [put(line, 60, f"{values[number(line) - 1]:6.2f}") for line in lines]
+
+
+def renumbered(change, lines=ATOMS):
+    return [put(line, 22, f"{change(number(line)):>4}") for line in lines]
+
+
+def keys(chain):
+    """Each residue's chain id, number and insertion code."""
+    return list(zip(chain.label.tolist(), chain.resnum.tolist(), chain.icode.tolist(), strict=True))
+
+
 def toy_corpus(folder, count=6):
     """Ubiquitin's backbone under unrelated sequences, with its MD's RMSF: plumbing, not science."""
     rng = np.random.default_rng(0)

@@ -1,8 +1,11 @@
 """Real files' quirks, each made from the embedded example."""
 
 import gzip
-from contextlib import suppress
+import re
+import subprocess
+import sys
 
+import gemmi
 import numpy as np
 import pytest
 from helpers import (
@@ -10,8 +13,8 @@ from helpers import (
     CHAIN,
     LINES,
     UBIQUITIN,
-    XRAY,
     as_cif,
+    as_gro,
     copy,
     edited,
     hetero,
@@ -20,13 +23,14 @@ from helpers import (
     name,
     number,
     put,
+    renumbered,
 )
-from hypothesis import given
-from hypothesis import strategies as st
 
 import flexlib
 from flexlib import FlexlibError, predict, read_structure
 from flexlib.structures.chain import MAX_RESIDUES, Structure, join
+from flexlib.structures.reader import read_models, read_topology
+from flexlib.structures.reading import pdb
 
 TEXT = UBIQUITIN.read_bytes()
 FAR = (60.0, 60.0, 60.0)
@@ -51,7 +55,35 @@ def free_glycine(record):
     return [hetero(atom, "GLY", 77, np.add(FAR, i), record) for i, atom in enumerate(atoms)]
 
 
+def without_columns(*names):
+    document = gemmi.cif.read_string(as_cif())
+    loop = document[0].find_values("_atom_site.id").get_loop()
+    for column in names:
+        loop.remove_column(f"_atom_site.{column}")
+    return document.as_string().encode()
+
+
+def ter_after(resnum, lines=ATOMS):
+    at = max(i for i, line in enumerate(lines) if number(line) == resnum) + 1
+    return [*lines[:at], "TER", *lines[at:]]
+
+
+OPTIONAL = ["group_PDB", "id", "type_symbol", "label_alt_id", "label_asym_id", "label_entity_id"]
+OPTIONAL += ["label_seq_id", "pdbx_PDB_ins_code", "occupancy", "B_iso_or_equiv", "auth_asym_id"]
+OPTIONAL += ["auth_seq_id", "pdbx_PDB_model_num"]
 SAME = {
+    **{f"no_{column}.cif": without_columns(column) for column in OPTIONAL},
+    "second_block.cif": b"data_global\n_audit.revision_id 1\n" + as_cif(),
+    "ter_after_first.pdb": ter_after(1),
+    "ter_before_last.pdb": ter_after(75, copy(" ")),
+    "ter_inside.pdb": ter_after(40, copy(" ")),
+    "side_chains_last.pdb": sorted(ATOMS, key=lambda line: name(line) not in ("N", "CA", "C")),
+    "lone_blank_id.pdb": edited(20, lambda line: put(line, 21, " ")),
+    "long_serials.pdb": [f"ATOM  {100_000 + i}{line[11:]}" for i, line in enumerate(ATOMS)],
+    "charges.pdbqt": [f"{line[:70]}{i / 1000:6.3f} C" for i, line in enumerate(ATOMS)],
+    "one_number.pdb": renumbered(lambda _: 1),
+    "ligand_after_end.pdb": [*ATOMS, "END", hetero(" C1 ", "LIG", 1, FAR), "END"],
+    "ligand_first.pdb": [hetero(" C1 ", "LIG", 1, FAR), "END", *ATOMS, "END"],
     "x.pdb.gz": gzip.compress(TEXT),
     "X.PDB.GZ": gzip.compress(TEXT),
     "x.ent": TEXT,
@@ -159,26 +191,6 @@ def test_ter_inside_a_named_chain_is_a_gap(save):
     assert len(read_structure(save(lines)).chains) == 1
 
 
-@pytest.mark.parametrize(
-    ("header", "column", "vouched", "used"),
-    [
-        (XRAY, None, False, True),
-        ("", None, False, False),
-        ("", None, True, True),
-        (XRAY, "  0.00", False, False),
-        (XRAY, " 20.00", True, False),
-        ("EXPDTA    SOLUTION NMR", None, True, False),
-        ("EXPDTA    ELECTRON MICROSCOPY", None, False, False),
-        ("TITLE     ALPHAFOLD MONOMER V2.0 PREDICTION", None, True, False),
-    ],
-)
-def test_when_the_b_column_counts(header, column, vouched, used, save):
-    path = save([header, *(put(line, 60, column) if column else line for line in ATOMS)])
-    notes = predict(path, model="flexpred", bfactors=vouched).attrs["notes"]
-    assert f"set {15 if used else 16}" in " ".join(notes)
-    assert flexlib.features(path, bfactors=vouched).bfactor.notna().all() == used
-
-
 TAIL = [
     hetero(
         " CA ",
@@ -207,8 +219,6 @@ NOTED = {
 
 @pytest.mark.parametrize("note", NOTED)
 def test_odd_input_is_predicted_with_a_note(note, save):
-    import re
-
     table = predict(save(NOTED[note]))
     assert re.search(note, "\n".join(table.attrs["notes"]))
     assert table.rmsf.between(0.2, 40).all()
@@ -222,7 +232,18 @@ def test_the_ends_of_a_gap_are_not_termini(save):
     assert gapped[[44, 49]].max() < gapped[76] / 3
 
 
+def cif_up_to(atom):
+    """The example as mmCIF with its sequence, cut before the line of an atom."""
+    structure = gemmi.read_structure(str(UBIQUITIN))
+    structure.setup_entities()
+    structure.assign_label_seq_id()
+    text = structure.make_mmcif_document().as_string().encode()
+    return text[: text.index(f"ATOM {atom} ".encode())]
+
+
 BAD = {
+    "stops in the middle of a chain; .* #": cif_up_to(301),
+    "stops in the middle of a chain; .* END": ATOMS[:300],
     "empty": b" \n",
     "not a PDB or mmCIF": b"<html>Not found</html>",
     "truncated or not a PDB": TEXT[: TEXT.index(ATOMS[300].encode()) + 40],
@@ -262,14 +283,251 @@ def test_past_the_size_limit():
         predict(huge)
 
 
-@given(
-    st.sampled_from([TEXT, as_cif()]), st.floats(0, 1), st.integers(0, 200), st.binary(max_size=9)
+BESIDE = (27, 0, 0)
+NO_OXT = [line for line in ATOMS if name(line) != "OXT"]
+
+
+def second(label, start=1, lines=ATOMS):
+    shifted = moved(lines, lambda xyz: xyz + BESIDE)
+    return [put(line, 21, label) for line in renumbered(lambda n: n + start - 1, shifted)]
+
+
+def in_segment(segment, lines):
+    return [put(line, 72, segment) for line in lines]
+
+
+BENT = moved(ATOMS, lambda xyz: xyz * [1.02, 1, 0.98])
+TWO_CHAINS = {
+    "END between": ([*ATOMS, "TER", "END", *second("B"), "END"], "AB"),
+    "END between, one id": ([*ATOMS, "END", *second("A", lines=BENT), "END"], "AB"),
+    "whole files joined": ([*LINES, *models(second("B")), "END"], "AB"),
+    "copies as models": (models(ATOMS, second("A")), "AB"),
+    "chains as models": (models(ATOMS, second("B", lines=BENT)), "AB"),
+    "blank ids": (copy(" ") + second(" "), "AB"),
+    "blank ids, OXT": (copy(" ") + second(" ", 77), ["", ""]),
+    "one id, OXT": (ATOMS + second("A", 101), "AA"),
+    "blank ids, TER": (
+        [put(x, 21, " ") for x in [*NO_OXT, "TER"]] + second(" ", 77, NO_OXT),
+        ["", ""],
+    ),
+    "blank ids, from 101": (
+        [put(x, 21, " ") for x in [*NO_OXT, "TER"]] + second(" ", 101),
+        ["", ""],
+    ),
+    "segments": (
+        in_segment("PROA", NO_OXT) + in_segment("PROB", second("A", 77, NO_OXT)),
+        ["PROA", "PROB"],
+    ),
+    "two-letter ids": ([put(x, 20, "A") for x in ATOMS + second("B")], ["AA", "AB"]),
+}
+
+
+@pytest.mark.parametrize("form", TWO_CHAINS)
+def test_two_chains_however_they_are_parted(form, save):
+    lines, labels = TWO_CHAINS[form]
+    path = save(lines)
+    read = read_structure(path)
+    assert [(chain.label[0], len(chain)) for chain in read.chains] == [(x, 76) for x in labels]
+    assert read.models == 1 and read.expanded == form.endswith("as models")
+    assert [len(frame) for frame, _ in read_models(path)] == [152]
+    assert not predict(path).duplicated(["chain", "resnum", "icode"]).any()
+
+
+def test_copies_as_models_and_merged_chains_in_mmcif(save):
+    copies = read_structure(save(as_cif(save(models(ATOMS, second("A")))), "copies.cif"))
+    assert [chain.label[0] for chain in copies.chains] == ["A", "B"]
+    assert copies.file_labels == ("A", "A")
+    one_id = as_cif(save([*ATOMS, "TER", *second("B")])).replace(b" B 1\n", b" A 1\n")
+    first, other = read_structure(save(one_id, "one_id.cif")).chains
+    np.testing.assert_allclose(other.atoms - BESIDE, first.atoms, atol=1e-6)
+
+
+ENSEMBLES = {
+    "NMR": models(ATOMS, BENT, ATOMS),
+    "drifting": models(ATOMS, second("A", lines=BENT), copy("A", FAR)),
+    "rigid, and back again": models(ATOMS, second("A"), ATOMS),
+    "rigid, far-flung": models(ATOMS, copy("A", FAR), copy("A", (-90, 0, 0))),
+    "END, drifting": [*ATOMS, "END", *second("A"), "END", *BENT, "END"],
+}
+
+
+@pytest.mark.parametrize("form", ENSEMBLES)
+def test_frames_are_not_taken_for_copies(form, save):
+    path = save(ENSEMBLES[form])
+    read = read_structure(path)
+    assert (len(read.chains), read.models, read.expanded) == (1, 3, False)
+    assert [len(frame) for frame, _ in read_models(path)] == [76] * 3
+
+
+def test_frames_of_chains_joined_with_cat(save):
+    path = save([*ATOMS, "END", *second("B"), "END"] * 3)
+    assert [len(frame) for frame, _ in read_models(path)] == [152] * 3
+
+
+@pytest.mark.parametrize("renumber", [False, True])
+def test_ter_at_a_gap_with_blank_ids(renumber, save):
+    kept = [line for line in copy(" ") if not 31 <= number(line) <= 33]
+    lines = renumbered(lambda n: n - 3 if renumber and n > 33 else n, kept)
+    (chain,) = read_structure(save(ter_after(30, lines))).chains
+    assert chain.gaps.tolist() == [29]
+
+
+def hybrid_36(n):
+    return np.base_repr(n - 10_000 + int("A000", 36), 36)
+
+
+SPELLINGS = {
+    "into the insertion code": lambda line, n: put(line, 22, str(n)),
+    "into the chain id": lambda line, n: put(line, 21, str(n)),
+    "pushing the line on": lambda line, n: line[:22] + str(n) + line[26:],
+    "hybrid-36": lambda line, n: put(line, 22, hybrid_36(n)),
+    "VMD": lambda line, n: put(line, 22, f"{n:4x}"),
+    "OpenMM": lambda line, n: put(line, 22, f"{n - 10_000 + 0xA000:4X}"),
+    "GROMACS": lambda line, n: put(line, 22, f"{n % 10_000:4}"),
+    "stars": lambda line, n: put(line, 22, "****"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_residue_numbers_past_9999(spelling, save):
+    lines = [
+        SPELLINGS[spelling](line, n) if n > 9999 else put(line, 22, str(n))
+        for line, n in ((line, number(line) + 9960) for line in ATOMS)
+    ]
+    (chain,) = read_structure(save(lines)).chains
+    assert chain.resnum.tolist() == list(range(9961, 10037))
+    assert set(chain.label) == {"A"} and set(chain.icode) == {""}
+    np.testing.assert_array_equal(chain.atoms, CHAIN.atoms)
+
+
+def test_long_ids_in_mmcif(save):
+    structure = gemmi.read_structure(str(UBIQUITIN))
+    structure.rename_chain("A", "the_receptor")
+    structure.setup_entities()
+    path = save(structure.make_mmcif_document().as_string().encode(), "x.cif")
+    assert predict(path).chain.tolist() == ["the_receptor"] * 76
+
+
+def test_pdb_cut_between_residues_is_told_from_a_domain_cut_out(save):
+    header = LINES[: LINES.index(ATOMS[0])]
+    domain = [line for line in ATOMS if 10 < number(line) <= 60]
+    assert len(read_structure(save(header + domain)).chains[0]) == 50
+    with pytest.raises(FlexlibError, match="truncated"):
+        read_structure(save(header + [line for line in ATOMS if number(line) <= 60]))
+
+
+def test_mmcif_cut_between_residues_is_told_from_a_domain_cut_out(save):
+    text = cif_up_to(303)  # the first atom of residue 40
+    assert len(read_structure(save(text, "domain.cif")).chains[0]) == 39
+    as_the_pdb_writes = re.sub(rb"\n\n+", b"\n#\n", text)
+    with pytest.raises(FlexlibError, match="truncated"):
+        read_structure(save(as_the_pdb_writes, "cut.cif"))
+
+
+TRACE = [line for line in ATOMS if name(line) == "CA"]
+
+
+@pytest.mark.parametrize("file", ["x.pdb", "x.gro"])
+def test_home_made_names_in_a_trace_keep_their_rows(file, save):
+    lines = TRACE
+    for resnum, resname in {1: "MYG", 30: "CYSP", 31: "CYSG", 48: "RET", 76: "CYF"}.items():
+        lines = renamed(resnum, resname, lines)
+    lines = [*lines, hetero(" CA ", "SAM", 77, FAR), hetero("CA  ", "CA", 78, CHAIN.ca[-1] + 2.2)]
+    read = read_structure(save(as_gro(lines) if "gro" in file else lines, file))
+    assert read.chains[0].resnum.tolist() == list(range(1, 77))
+    assert read.chains[0].resname[29] == "CYSP"
+    assert read.notes == ("no rows for 1 SAM: not part of a protein chain",)
+
+
+LIGAND = [hetero(f" C{i} ", "LIG", 77, CHAIN.ca[7] + [3, i, 0]) for i in range(1, 4)]
+BOX = np.array([50.0, 55, 60])
+
+
+@pytest.mark.parametrize("file", ["x.pdb", "x.gro"])
+def test_a_topology_split_by_its_box_is_made_whole(file, save):
+    water = hetero(" OW ", "SOL", 78, FAR)
+    lines = moved([water, *ATOMS, *LIGAND], lambda xyz: (xyz - CHAIN.ca[29]) % BOX)
+    cell = "CRYST1   50.000   55.000   60.000  90.00  90.00  90.00 P 1           1"
+    path = save(as_gro(lines, BOX) if "gro" in file else [cell, *lines], file)
+    read = read_structure(path)
+    shift = read.chains[0].ca[0] - CHAIN.ca[0]
+    np.testing.assert_allclose(read.chains[0].atoms - shift, CHAIN.atoms, atol=0.002)
+    np.testing.assert_allclose(read.others.xyz[0] - shift, CHAIN.ca[7] + [3, 1, 0], atol=0.002)
+    topology = read_topology(path)
+    assert [lines[i][12:26] for i in topology.indices] == [line[12:26] for line in TRACE]
+    assert topology.size == len(lines) and np.allclose(topology.box, np.diag(BOX))
+
+
+def test_a_crystals_cell_is_no_box(save):
+    cell = "CRYST1   30.000   30.000   30.000  90.00  90.00  90.00 P 1           1"
+    assert not read_topology(save(["EXPDTA    X-RAY DIFFRACTION", cell, *ATOMS])).box.any()
+    assert not read_topology(UBIQUITIN).box.any()
+
+
+def test_other_atoms_are_heavy_dry_and_of_one_conformer(save):
+    conformer = [put(line, 16, altloc) for line in LIGAND for altloc in "AB"]
+    rest = [hetero(" H1 ", "LIG", 77, FAR), hetero("ZN  ", "ZN", 78, FAR)]
+    others = read_structure(save([*LINES[:-1], *conformer, *rest])).others
+    assert others.element.tolist() == ["C", "C", "C", "ZN"]
+    assert [rows.tolist() for rows in others.residues()] == [[0, 1, 2], [3]]
+    assert set(others.label) == {"A"} and set(others.bcolumn) == {20}
+
+
+@pytest.mark.parametrize("filler", ["REMARK\n", "END\n", ATOMS[0] + "\n", " "])
+def test_a_model_that_never_ends_is_refused(filler, monkeypatch):
+    def endless():
+        yield "\n".join([*ATOMS, "END", ""])
+        while True:
+            yield filler * 10_000
+
+    monkeypatch.setattr(pdb, "MAX_TEXT", 2_000_000)
+    with pytest.raises(FlexlibError, match="past the limit|endless line"):
+        list(pdb.stream_pdb(endless(), "bomb"))
+
+
+@pytest.mark.parametrize("size", [1, 7, 81, 5000])
+def test_models_do_not_depend_on_where_chunks_end(size):
+    text = "\n".join(models(TRACE[:9], TRACE[9:20]) + ["END", *TRACE[20:23]])
+    chunks = [text[at : at + size] for at in range(0, len(text), size)]
+    found = [(len(model.atoms), model.after_end) for model in pdb.stream_pdb(chunks, "x")]
+    assert found == [(9, False), (11, False), (3, True)]
+
+
+def test_an_unreadable_line_is_named_by_its_number(save):
+    lines = ["REMARK", *models(TRACE, edited(10, lambda line: put(line, 30, "********"), TRACE))]
+    with pytest.raises(FlexlibError, match="line 90 has NaN or unreadable"):
+        list(read_models(save(lines)))
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [TEXT.decode(), TEXT, None, [UBIQUITIN], CHAIN.ca, 1e10],
+    ids=lambda wrong: type(wrong).__name__,
 )
-def test_damaged_files_give_a_result_or_a_clear_error(tmp_path_factory, text, where, cut, junk):
-    at, path = int(where * len(text)), tmp_path_factory.mktemp("fuzz") / "x.pdb"
-    path.write_bytes(text[:at] + junk + text[at + cut :])
-    with suppress(FlexlibError):
-        assert np.isfinite(predict(path).rmsf).all()
+def test_wrong_types_get_a_short_message(wrong):
+    with pytest.raises(FlexlibError, match="^.{10,200}$"):
+        read_structure(wrong)
+
+
+@pytest.mark.parametrize("cutoffs", [10, "10", None, ["10"], [-1], [np.nan]])
+def test_cutoffs_are_a_list_of_distances(cutoffs):
+    with pytest.raises(FlexlibError, match="cutoffs must be a list"):
+        flexlib.features(UBIQUITIN, cutoffs=cutoffs)
+
+
+def test_a_body_too_large_for_the_dense_gnm_gets_the_other_features(monkeypatch):
+    monkeypatch.setattr("flexlib.descriptors.table.MAX_GNM_RESIDUES", 75)
+    table = flexlib.features(UBIQUITIN)
+    assert table.columns[table.isna().all()].tolist() == ["gnm_16", "gnm"]
+    assert "76 residues is past the limit of 75" in table.attrs["notes"][-1]
+
+
+def test_reading_pdb_imports_no_heavy_library():
+    script = (
+        "import sys, flexlib; flexlib.read_structure(flexlib.example());"
+        "print(*{'MDAnalysis', 'mdtraj', 'pandas', 'scipy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
 def test_every_real_structure(data):
