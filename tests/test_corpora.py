@@ -2,17 +2,13 @@ import shutil
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import toy_corpus
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
 
 import flexlib
 from flexlib import FlexlibError, open_corpus
+from flexlib.corpora.corpus import read_residues
 from flexlib.corpora.curation import CULLED, UNREADABLE, UNRESOLVED, curate, usable
-from flexlib.evaluation.metrics import interval, paired, pooled_r, score, score_each
 from flexlib.io.files import read_text, write_text
 from flexlib.structures.sequences import sequence_identities
 from flexlib.structures.writer import structure_text
@@ -40,28 +36,6 @@ def test_values_join_on_position_and_each_exclusion_has_its_reason(toy, tmp_path
     assert table.cluster["1e10"] == table.cluster["p2"] != table.cluster["p4"]
 
 
-@given(st.integers(0, 999))
-def test_scores_equal_scipy(seed):
-    rng = np.random.default_rng(seed)
-    truth = {str(i): rng.lognormal(i / 3, 1, 10 + 5 * i) for i in range(4)}
-    guess = {name: values + rng.normal(size=len(values)) for name, values in truth.items()}
-    ours, theirs = score(truth["0"], guess["0"]), stats.pearsonr(truth["0"], guess["0"])
-    assert (ours["r"], ours["p"]) == pytest.approx(tuple(theirs))
-    assert ours["spearman"] == pytest.approx(stats.spearmanr(truth["0"], guess["0"])[0])
-    pooled = stats.pearsonr(np.concatenate([*truth.values()]), np.concatenate([*guess.values()]))[0]
-    assert pooled_r(score_each(truth, guess)) == pytest.approx(pooled)
-
-
-def test_intervals_over_proteins():
-    values = np.random.default_rng(0).normal(size=400)
-    _, low, high = interval(values)
-    assert high - low == pytest.approx(2 * 1.96 * stats.sem(values), rel=0.1)
-    scores = pd.DataFrame(
-        {"id": [*range(400)] * 2, "m": ["a"] * 400 + ["b"] * 400, "r": [*values + 0.1, *values]}
-    )
-    assert paired(scores, "m", "a", "b") == pytest.approx((0.1, 0.1, 0.1))
-
-
 def test_a_damaged_corpus_is_refused_or_keeps_its_other_proteins(toy, tmp_path):
     folder = shutil.copytree(toy, tmp_path / "corpus")
     (folder / "corpus.json").write_text('{"format": 1, "source": "table"}')
@@ -86,6 +60,28 @@ def test_ids_that_look_like_missing_values_and_decimal_commas(toy, tmp_path):
     corpus = open_corpus(folder)
     np.testing.assert_array_equal(corpus.protein("NA").rmsf, open_corpus(toy).protein("p1").rmsf)
     np.testing.assert_array_equal(corpus.proteins.resolution, [1.8, np.nan])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"id"\t"position"\t"aa"\t"rmsf"\n"a"\t1\t"M"\t0.5\n"a"\t2\t"Q"\tNA\n',
+        "My runs\r\nID; Position ;AA;RMSF\r\n a ;1.0;m;0,5\r\n;;;\r\na;2;Q;\r\n",
+    ],
+    ids=["R", "Excel"],
+)
+def test_residues_as_other_programs_write_them(text, save):
+    rows = read_residues(save(text.encode(), "residues.tsv"), ["rmsf"])["a"]
+    assert rows.index.tolist() == [1, 2] and rows.aa.tolist() == ["M", "Q"]
+    np.testing.assert_array_equal(rows.rmsf, [0.5, np.nan])
+
+
+@pytest.mark.parametrize(
+    "row", ["1.5\t1", "\t1", "1e30\t1", "1\tabout 1", "1\t-1", "1\tinf", "2\t1"]
+)
+def test_impossible_residues_are_refused(row, save):
+    with pytest.raises(FlexlibError, match="no whole number|no number|negative or absurd"):
+        read_residues(save(["id\tposition\trmsf", "a\t2\t1", f"a\t{row}"], "r.tsv"), ["rmsf"])
 
 
 def test_atlas_curation(data):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import flexlib
 from flexlib import FlexlibError
-from flexlib.io import files, tables
+from flexlib.io import files
 from flexlib.io.files import atomic_write, check_output, read_text, stem, write_text
 from flexlib.io.ids import cache_folder, resolve_source
 from flexlib.io.tables import read_sheet, write_tables
@@ -80,13 +80,18 @@ def test_what_is_no_path_gets_a_short_error(function, value):
 
 def test_a_gzip_bomb_is_refused_at_the_limit(save, monkeypatch):
     monkeypatch.setattr(files, "MAX_TEXT", 3_000_000)
-    monkeypatch.setattr(tables, "MAX_SHEET", 3_000_000)
     megabyte = gzip.compress(b" " * 10**6)
     assert len(read_text(save(megabyte * 3, "fits.gz"))) == 3_000_000
     bomb = save(megabyte * 10 + b"reading on would fail here", "bomb.gz")
-    for read in read_text, lambda path: read_sheet(path, ["id"]):
+    for read in read_text, lambda path: read_sheet(path, ["id"], 3_000_000):
         with pytest.raises(FlexlibError, match="past the limit of 3 MB"):
             read(bomb)
+
+
+def test_short_rows_under_a_wide_header_are_refused_before_they_are_padded(save):
+    header = ",".join(["id", *map(str, range(999))])
+    with pytest.raises(FlexlibError, match="limit of 20,000 cells"):
+        read_sheet(save([header, *"a" * 30], "x.csv"), ["id"], 100_000)
 
 
 def test_missing_values_are_empty_in_every_format(tmp_path):

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import gemmi
 import numpy as np
 import pytest
-from helpers import ATOMS, UBIQUITIN, as_cif, cli
+from helpers import ATOMS, UBIQUITIN, as_cif, cli, number
 
 import flexlib
 from flexlib import FlexlibError, example, predict
@@ -140,6 +140,7 @@ def test_a_fragment_keeps_uniprots_numbering_and_names_its_range(server):
     assert residue_numbers("P0CG48") == list(range(1201, 1277))
     server.files.clear()  # the note comes from the cache too
     (note,) = download_notes(resolve_source("P0CG48"))
+    assert any(note in said for said in predict("P0CG48").attrs["notes"])
     assert "only residues 1201 to 1276" in note and "AF-P0CG48-F1 (1 to 30)" in note
 
 
@@ -172,8 +173,8 @@ def test_pauses_double_and_obey_the_server_within_a_bound(server, monkeypatch):
 
 
 def test_an_existing_file_wins(server, save, monkeypatch):
-    monkeypatch.chdir(save(ATOMS[:300], "1ubi").parent)
-    assert len(predict("1ubi")) < 76 and not server.asked
+    monkeypatch.chdir(save([line for line in ATOMS if number(line) <= 40], "1ubi").parent)
+    assert len(predict("1ubi")) == 40 and not server.asked
 
 
 @pytest.mark.parametrize("ranges", [True, False])

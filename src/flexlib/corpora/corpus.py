@@ -1,8 +1,6 @@
 """A corpus on disk: ``proteins.tsv``, ``structures/<id>.pdb.gz`` and ``residues.tsv.gz``."""
 
-import csv
 import hashlib
-import io
 import json
 import re
 from collections.abc import Sequence
@@ -16,10 +14,10 @@ import pandas as pd
 
 from flexlib.corpora.protein import Protein
 from flexlib.io.errors import FlexlibError, wrap_errors
-from flexlib.io.files import PathLike, as_path, read_text
+from flexlib.io.files import MAX_TEXT, PathLike, as_path, read_text
 from flexlib.io.tables import read_sheet
-from flexlib.structures.bodies import check_geometry
 from flexlib.structures.chain import Chain, join
+from flexlib.structures.checks import check_geometry
 from flexlib.structures.reader import read_structure
 from flexlib.structures.residues import LETTERS
 from flexlib.trajectories.fluctuation import run_rmsf
@@ -38,7 +36,7 @@ _DEFAULTS = {
     "models": "",
 }
 _PLAIN_NAME = re.compile(r"\w[\w .+()-]{0,99}")
-_NO_VALUE = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "None", "NULL", "null"]
+_NO_VALUE = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "NULL", "null"]
 _LARGEST_RMSF = 1000  # Å
 
 
@@ -116,19 +114,17 @@ class Corpus:
 
 def read_residues(path: Path, values: list[str]) -> dict[str, pd.DataFrame]:
     """A per-residue table as one frame per protein, indexed by position, with `aa`."""
-    types: dict[Any, Any] = {"id": str, "position": int} | dict.fromkeys(values, float)
-    problem = f"needs the columns {', '.join(types)}"
-    with wrap_errors(path, problem, ValueError, KeyError, OverflowError):
-        table = pd.read_csv(
-            io.StringIO(read_text(path)),
-            sep="\t",
-            dtype=types,
-            converters={"aa": _amino_acid},
-            quoting=csv.QUOTE_NONE,
-            keep_default_na=False,  # "NA" may be an id
-            na_values=dict.fromkeys(values, _NO_VALUE),
-        )
-        table = table[list(types)].assign(aa=table.get("aa", "X"))
+    cells = read_sheet(path, ["id", "position", *values], MAX_TEXT)
+    table = cells[["id"]].copy()
+    with wrap_errors(path, "a position is no whole number", ValueError, OverflowError):
+        table["position"] = cells["position"].str.removesuffix(".0").astype(int)
+    for column in values:
+        text = cells[column].str.replace(",", ".")
+        with wrap_errors(path, f"a value of {column} is no number", ValueError):
+            table[column] = text.mask(text.isin(_NO_VALUE), "nan").astype(float)
+    letters = cells["aa"].str.upper() if "aa" in cells else pd.Series("X", cells.index)
+    table["aa"] = letters.where(letters.isin(list(LETTERS)), "X")
+
     bad = table.duplicated(["id", "position"])
     if "rmsf" in table:  # a peer's predictions may be negative, and are taken as they are
         bad |= (table["rmsf"] < 0) | (table["rmsf"] > _LARGEST_RMSF)
@@ -136,11 +132,6 @@ def read_residues(path: Path, values: list[str]) -> dict[str, pd.DataFrame]:
         row = table[bad].iloc[0]
         raise FlexlibError(f"{path}: {row['id']} {row['position']} is repeated, negative or absurd")
     return {str(name): rows for name, rows in table.set_index("position").groupby("id")}
-
-
-def _amino_acid(cell: str) -> str:
-    letter = cell.strip().upper()
-    return letter if len(letter) == 1 and letter in LETTERS else "X"
 
 
 def check_ids(ids: Sequence[str], source: object) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +32,8 @@ def read_simulations(path: Path) -> dict[str, Simulation]:
     table = read_sheet(path, ["trajectory"])
     table = table.reindex(columns=["id", *_FILE_COLUMNS, *FACTS], fill_value="")
     table["split"] = table["split"].str.lower()
-    table["id"] = _fill_ids(table, path)
+    # macOS writes é as two characters.
+    table["id"] = [unicodedata.normalize("NFC", name) for name in _fill_ids(table, path)]
     simulations = {}
     for name, rows in table.groupby("id", sort=False):
         where = f"{path}: {name}"

@@ -17,8 +17,8 @@ from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import read_limited, write_bytes
 from flexlib.io.ids import pdb_entry, service_url
 from flexlib.io.tables import read_sheet
-from flexlib.structures.bodies import check_geometry
 from flexlib.structures.chain import MIN_RESIDUES, Chain, join
+from flexlib.structures.checks import check_geometry
 from flexlib.structures.reader import read_models, read_structure
 from flexlib.structures.sequences import match_residues
 from flexlib.trajectories.fluctuation import average_replicas, run_rmsf

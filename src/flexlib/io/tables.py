@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 Columns = dict[str, np.ndarray]
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".parquet")
 TABLE_FORMAT = 1
-MAX_SHEET, MAX_CELLS = 50_000_000, 5_000_000  # bytes and cells in a table that is read
+MAX_SHEET = 50_000_000  # bytes in a table that is read
+_BYTES_PER_CELL = 5  # so that short rows under a wide header cannot fill the memory
 _HEADER_LINES = 50  # how far down the header may be
 _DELIMITERS = "\t,;|"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -146,7 +147,7 @@ def write_tables(tables: Iterable[Columns], path: PathLike) -> None:
                 write_delimited(tables, file, "\t" if suffix(path) == ".tsv" else ",")
 
 
-def read_sheet(path: PathLike, required: Sequence[str]) -> "pd.DataFrame":
+def read_sheet(path: PathLike, required: Sequence[str], limit: int = MAX_SHEET) -> "pd.DataFrame":
     """Read CSV or TSV as a spreadsheet saves it, every cell as text.
 
     The header is the first line that names the required columns, in any letter case, and it
@@ -155,7 +156,8 @@ def read_sheet(path: PathLike, required: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
     from bs4.dammit import UnicodeDammit
 
-    content = read_bytes(path, MAX_SHEET)
+    content = read_bytes(path, limit)
+    most_cells = limit // _BYTES_PER_CELL
     text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
     lines = io.StringIO(text if content else "", newline=None)
     with wrap_errors(path, "is not a readable table", csv.Error):
@@ -172,8 +174,8 @@ def read_sheet(path: PathLike, required: Sequence[str]) -> "pd.DataFrame":
             if any(cells):
                 cells += [""] * (len(header) - len(cells))
                 rows.append([cell for name, cell in zip(header, cells, strict=False) if name])
-            if len(rows) * len(header) > MAX_CELLS:
-                raise FlexlibError(f"{path}: past the limit of {MAX_CELLS:,} cells")
+            if len(rows) * len(header) > most_cells:
+                raise FlexlibError(f"{path}: past the limit of {most_cells:,} cells")
     return pd.DataFrame(rows, columns=[name for name in header if name], dtype=str)
 
 
