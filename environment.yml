@@ -5,18 +5,15 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11,<3.14
+  - python>=3.11,<3.15
   - pip
-  - jupyterlab
-  - mdanalysis>=2.10
+  - jupyterlab>=4.2
   - numpy>=2.2
   - pandas>=2.2
-  - papermill
-  - scikit-learn
-  - scipy
-  - seaborn
-  # The references for benchmarks/ only. Remove them on a platform that has no build.
-  - dssp
-  - msms
+  - papermill>=2.6
+  - scikit-learn>=1.6
+  - scipy>=1.15
+  - seaborn>=0.13.2
   - pip:
+      # With it come MDAnalysis, nglview and jupyter-book, in the versions that pyproject.toml names.
       - --editable .[dev]
