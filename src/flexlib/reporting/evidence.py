@@ -1,29 +1,24 @@
-"""One protein's prediction, and whatever evidence there is to set beside it."""
+"""A reader's own protein, with the simulations and ensembles that show how it really moves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from flexlib.descriptors.secondary import secondary_structure
-from flexlib.elastic.classic import gnm
+from flexlib.elastic.superposition import Fit
 from flexlib.io.errors import FlexlibError
-from flexlib.io.files import PathLike, example, stem, suffix
-from flexlib.io.ids import resolve_source
-from flexlib.models.model import DEFAULT
-from flexlib.models.store import load_model
-from flexlib.prediction.structure import plddt, predict_structure
-from flexlib.structures.bodies import select_chains
-from flexlib.structures.chain import MAX_RESIDUES, Chain, Structure
+from flexlib.io.files import PathLike, example, suffix
+from flexlib.structures.chain import Chain, Structure
+from flexlib.structures.choosing import select_chains
 from flexlib.structures.geometry import superpose
 from flexlib.structures.reader import read_structure
 from flexlib.structures.sequences import match_residues
-from flexlib.trajectories.fluctuation import as_paths, rmsf_about_mean, run_rmsf
+from flexlib.trajectories.fits import FEWEST_FITTED
+from flexlib.trajectories.fits import Fit as RunFit
+from flexlib.trajectories.fluctuation import as_paths, average_replicas, rmsf_about_mean, run_rmsf
 from flexlib.trajectories.runs import Run, open_run
-
-UNITLESS = ("GNM", "pLDDT")
-_TOPOLOGIES = (".gro", ".pcz", ".tpr", ".crd", ".pqr", ".mol2")
 
 
 def from_bfactor(b: np.ndarray) -> np.ndarray:
@@ -33,25 +28,6 @@ def from_bfactor(b: np.ndarray) -> np.ndarray:
     1.0
     """
     return np.sqrt(3 * b.clip(0) / (8 * np.pi**2))
-
-
-def read_any(source: PathLike, bfactors: bool = False) -> Structure:
-    """A structure file or id, or the starting coordinates of a simulation."""
-    if suffix(resolve_source(source)) not in _TOPOLOGIES:
-        return read_structure(source, bfactors)
-    body = open_run(source).chain
-    chains = tuple(body[rows] for rows in body.parts())
-    return Structure(stem(source), str(source), chains)
-
-
-def map_by_sequence(
-    values: np.ndarray, theirs: Chain, ours: Chain, least_identity: float = 0.8
-) -> np.ndarray:
-    """Move per-residue values from one structure to another by sequence; NaN where unmatched."""
-    rows, other = match_residues(ours, theirs, least_identity)
-    carried = np.full(len(ours), np.nan)
-    carried[rows] = values[other]
-    return carried
 
 
 @dataclass(frozen=True)
@@ -68,25 +44,40 @@ class LoadedProtein:
         """The file's name without its suffixes."""
         return self.structure.name
 
-    def md(self) -> np.ndarray | None:
-        """Eq. 1 averaged over the runs, for the residues of `chain`."""
+    def md(self, fit: Fit | None = None) -> np.ndarray | None:
+        """Eq. 1 averaged over the runs, for the residues of `chain`.
+
+        The frames are superposed as `fit` says of those residues; by default, on all of them.
+        """
         if not self.runs:
             return None
-        values = np.mean(
-            [map_by_sequence(run_rmsf(r), r.chain, self.chain) for r in self.runs], axis=0
-        )
-        if np.isnan(values).all():
+        simulated = self.runs[0].chain  # the runs share one topology
+        rows, theirs = match_residues(self.chain, simulated)
+        if len(rows) < FEWEST_FITTED:
             raise FlexlibError(f"{self.runs[0].source}: its sequence does not match {self.name}")
+        fit = fit or Fit.on(np.ones(len(self.chain), bool))
+        body, fitted = np.full(len(simulated), -1), np.zeros(len(simulated), bool)
+        body[theirs] = np.unique(fit.group[rows], return_inverse=True)[1]
+        fitted[theirs] = fit.fitted[rows]
+        run_fit = RunFit(body, fitted, shown=body >= 0)
+        mean, _ = average_replicas(run_rmsf(run, fit=run_fit) for run in self.runs)
+        values = np.full(len(self.chain), np.nan)
+        values[rows] = mean[theirs]
         return values
+
+    @cached_property
+    def _ensemble_frames(self) -> np.ndarray:
+        assert self.ensemble is not None
+        return np.concatenate(list(self.ensemble.chunks()))
 
     def models(self, body: Chain) -> np.ndarray | None:
         """The ensemble's models fitted onto `body`, shape (m, n, 3); NaN where unmatched."""
         if self.ensemble is None:
             return None
         rows, theirs = match_residues(body, self.ensemble.chain)
-        if len(rows) < 3:
+        if len(rows) < FEWEST_FITTED:
             raise FlexlibError(f"{self.ensemble.source}: its sequence does not match {self.name}")
-        frames = np.concatenate(list(self.ensemble.chunks()))[:, theirs]
+        frames = self._ensemble_frames[:, theirs]
         fitted = np.full((len(frames), len(body), 3), np.nan)
         fitted[:, rows] = superpose(frames, body.ca[rows])
         return fitted if len(frames) > 1 else None
@@ -100,6 +91,43 @@ class LoadedProtein:
         return values
 
 
+class InputFiles(NamedTuple):
+    """The files that a notebook's parameters name."""
+
+    structure: PathLike
+    trajectories: list[PathLike]
+    topology: PathLike | None
+    ensemble: PathLike | None
+
+    @classmethod
+    def of(
+        cls,
+        structure: PathLike | None,
+        trajectory: PathLike | Sequence[PathLike] | None,
+        topology: PathLike | None,
+        ensemble: PathLike | None,
+    ) -> "InputFiles":
+        """With none of them set it is ubiquitin, with its MD run and its NMR ensemble."""
+        if not (structure or trajectory or topology or ensemble):
+            files = "1ubi.pdb", "md.xtc", "md.pdb", "2k39_ca.pdb.gz"
+            structure, trajectory, topology, ensemble = map(example, files)
+        structure = structure or topology or ensemble or example("md.pdb")
+        return cls(structure, as_paths(trajectory), topology, ensemble)
+
+    def load(self, read: Structure, chain: Chain) -> LoadedProtein:
+        """Open the runs and the ensemble, for some residues of the structure that was `read`.
+
+        A structure of several models is its own ensemble, and a PCZ file its own trajectory.
+        """
+        runs = [open_run(self.topology or self.structure, [path]) for path in self.trajectories]
+        if not runs and suffix(self.structure) == ".pcz":
+            runs = [open_run(self.structure)]
+        ensemble = self.ensemble
+        if not ensemble and read.models > 1 and not read.method.startswith(("X-RAY", "ELECTRON")):
+            ensemble = self.structure
+        return LoadedProtein(read, chain, runs, open_run(ensemble) if ensemble else None)
+
+
 def load_protein(
     structure: PathLike | None = None,
     chain: str | None = None,
@@ -108,92 +136,11 @@ def load_protein(
     ensemble: PathLike | None = None,
     bfactors: bool = False,
 ) -> LoadedProtein:
-    """A notebook's parameters as one object, holding the first chosen chain.
+    """A notebook's parameters as one object, holding the first chosen chain as it stands.
 
-    With none of them set it is ubiquitin, with its MD run and its NMR ensemble. A structure of
-    several models is its own ensemble, and a PCZ file its own trajectory.
+    With none of them set it is ubiquitin, with its MD run and its NMR ensemble.
     """
-    if not (structure or trajectory or topology or ensemble):
-        files = "1ubi.pdb", "md.xtc", "md.pdb", "2k39_ca.pdb.gz"
-        structure, trajectory, topology, ensemble = map(example, files)
-    structure = structure or topology or ensemble or example("md.pdb")
-    read = read_any(structure, bfactors)
-    runs = [open_run(topology or structure, [path]) for path in as_paths(trajectory)]
-    if not runs and suffix(structure) == ".pcz":
-        runs = [open_run(structure)]
-    if not ensemble and read.models > 1 and not read.method.startswith(("X-RAY", "ELECTRON")):
-        ensemble = structure
-    first = select_chains(read, None if chain is None else str(chain))[0][0]
-    return LoadedProtein(read, first, runs, open_run(ensemble) if ensemble else None)
-
-
-@dataclass(frozen=True)
-class ReportData:
-    """Everything that a report shows.
-
-    Attributes
-    ----------
-    table
-        The prediction, as from :func:`flexlib.predict`.
-    evidence
-        Columns in the rows of `table`, by name; all in Å but for those in `UNITLESS`.
-    """
-
-    subject: LoadedProtein
-    table: pd.DataFrame
-    evidence: pd.DataFrame
-    secondary: np.ndarray
-    notes: list[str]
-
-    @property
-    def chain(self) -> Chain:
-        """All the predicted residues."""
-        return self.subject.chain
-
-    def segments(self, mobile: bool, count: int = 3) -> list[tuple[str, float]]:
-        """The highest runs in the top 15% with their peaks, or the longest in the lowest 25%."""
-        rmsf = self.table["rmsf"].to_numpy()
-        chosen = rmsf >= np.quantile(rmsf, 0.85) if mobile else rmsf <= np.quantile(rmsf, 0.25)
-        run = np.cumsum(np.r_[True, (np.diff(chosen) != 0) | ~self.chain.linked])
-        masks = [run == index for index in np.unique(run[chosen])]
-        masks.sort(key=lambda mask: -rmsf[mask].max() if mobile else -mask.sum())
-        value = np.max if mobile else np.mean
-        return [(self.chain.spans(mask), float(value(rmsf[mask]))) for mask in masks[:count]]
-
-
-def report_data(
-    about: LoadedProtein,
-    chain: str | None = None,
-    model: PathLike = DEFAULT,
-    together: bool = False,
-) -> ReportData:
-    """Predict every chosen chain of a subject, and gather its evidence."""
-    read, chain = about.structure, None if chain is None else str(chain)
-    if sum(map(len, read.select(chain))) > MAX_RESIDUES:
-        raise FlexlibError(f"{read.source}: past a report's limit of {MAX_RESIDUES:,} residues")
-    result = predict_structure(read, chain, load_model(model), together)
-    about, notes = replace(about, chain=result.chain), list(result.notes)
-    chosen, evidence = select_chains(read, chain, together)[0], {}
-    if any(body.crystallographic for body in chosen):
-        implied = [from_bfactor(b.bcolumn) * (1 if b.crystallographic else np.nan) for b in chosen]
-        evidence["B-factor"] = np.concatenate(implied)
-    try:
-        spreads = [about.nmr(body) for body in chosen]
-    except FlexlibError as error:
-        spreads = []
-        notes.append(f"no ensemble spread: {str(error).partition(': ')[2]}")
-    if spreads and all(values is not None for values in spreads):
-        evidence["NMR"] = np.concatenate([values for values in spreads if values is not None])
-    if read.bcolumn == "plddt":
-        evidence["pLDDT"] = plddt(result.chain)
-    if (md := about.md()) is not None:
-        evidence["MD"] = md
-        notes += dict.fromkeys(note for run in about.runs for note in run.notes)
-        if len(set(about.runs[0].chain.part)) > 1 and not together:
-            notes.append(
-                "the MD is of a complex, but each chain was predicted alone; see --together"
-            )
-    evidence["GNM"] = np.concatenate([gnm(body.ca) for body in chosen])
-    evidence["SVR"] = predict_structure(read, chain, load_model("flexpred"), together).table["rmsf"]
-    secondary = np.concatenate([secondary_structure(body) for body in chosen])
-    return ReportData(about, pd.DataFrame(result.table), pd.DataFrame(evidence), secondary, notes)
+    files = InputFiles.of(structure, trajectory, topology, ensemble)
+    read = read_structure(files.structure, bfactors)
+    chains, _ = select_chains(read, None if chain is None else str(chain))
+    return files.load(read, chains[0])

@@ -6,14 +6,16 @@ import html
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from string import Template
 from typing import Any
 
 from flexlib.io.errors import FlexlibError, wrap_errors
-from flexlib.io.files import BUNDLE, PathLike, check_output, stem, write_text
+from flexlib.io.files import BUNDLE, PathLike, as_path, check_output, stem, write_text
 from flexlib.io.ids import resolve_source
 from flexlib.models.model import DEFAULT
+from flexlib.prediction.options import Options
 
 NOTEBOOK = BUNDLE / "notebooks" / "your_protein.ipynb"
 _WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
@@ -35,7 +37,7 @@ def execute(notebook: Path, parameters: dict[str, Any]) -> Any:
         raise
 
 
-def _page(notebook: Any, title: str) -> str:
+def _html_page(notebook: Any, title: str) -> str:
     from nbconvert import HTMLExporter
 
     from flexlib.plotting.scripts import widget_scripts
@@ -55,7 +57,7 @@ def _page(notebook: Any, title: str) -> str:
         name: base64.b64encode(gzip.compress(path.read_bytes(), 6, mtime=0)).decode()
         for name, path in widget_scripts().items()
     }
-    template = Template((Path(__file__).parent / "report.html").read_text())
+    template = Template((Path(__file__).parent / "report.html").read_text(encoding="utf-8"))
     body = exporter.from_notebook_node(notebook)[0]
     return template.substitute(
         title=html.escape(title), body=body, state=state, scripts=json.dumps(packed)
@@ -72,13 +74,19 @@ def report(
     topology: PathLike | None = None,
     compare: PathLike | None = None,
     together: bool = False,
+    alone: bool = False,
+    assembly: str | None = None,
+    select: str | None = None,
+    fit: str | None = None,
+    missing: bool = False,
+    plddt: bool | None = None,
     bfactors: bool = False,
 ) -> Path:
     """Write the report on one protein. Needs the ``report`` extra.
 
     Parameters
     ----------
-    structure, chain, model, together, bfactors
+    structure, chain, model, together, alone, assembly, select, fit, missing, plddt, bfactors
         As for :func:`flexlib.predict`. The structure may also be a GRO or PCZ file.
     output
         An .html file that opens offline, or an .ipynb file that keeps the executed notebook.
@@ -91,19 +99,35 @@ def report(
     """
     from flexlib.trajectories.fluctuation import as_paths
 
-    output, replicas = Path(output), as_paths(trajectory)
+    options = Options(
+        chain=chain,
+        together=together,
+        alone=alone,
+        assembly=assembly,
+        select=select,
+        fit=fit,
+        missing=missing,
+        plddt=plddt,
+        bfactors=bfactors,
+    )
+    options.load(model)
+    output, replicas = as_path(output), as_paths(trajectory)
     if output.suffix.lower() not in (".html", ".htm", ".ipynb"):
         raise FlexlibError(f"{output}: unknown output format; end the name in .html or .ipynb")
-    inputs = [path for path in (structure, topology, compare, *replicas) if path is not None]
-    check_output(output, [NOTEBOOK, model, *map(resolve_source, inputs)])
-    paths = {"structure": structure, "topology": topology, "compare": compare, "model": model}
-    parameters: dict[str, Any] = {name: path and os.fspath(path) for name, path in paths.items()}
-    parameters |= {"chain": chain, "together": together, "bfactors": bfactors}
+    optional = {"topology": topology, "compare": compare}
+    inputs = {"structure": structure} | {name: path for name, path in optional.items() if path}
+    check_output(output, [NOTEBOOK, model, *map(resolve_source, [*inputs.values(), *replicas])])
+
+    parameters = asdict(options)
+    parameters |= {name: os.fspath(path) for name, path in inputs.items()}
+    parameters["model"] = str(as_path(model))
     parameters["trajectory"] = [os.fspath(path) for path in replicas]
     with wrap_errors("a report", "needs flexlib's 'report' extra", ImportError):
         import nbformat
 
         notebook = execute(NOTEBOOK, parameters)
-        keep = output.suffix.lower() == ".ipynb"
-        write_text(output, nbformat.writes(notebook) if keep else _page(notebook, stem(structure)))
+        if output.suffix.lower() == ".ipynb":
+            write_text(output, nbformat.writes(notebook))
+        else:
+            write_text(output, _html_page(notebook, stem(structure)))
     return output
