@@ -51,8 +51,9 @@ def applicability_notes(task: Task, structure: Structure, model: Model) -> list[
     chain, size = molecule.chain, len(molecule.chain)
     shortest, longest = model.card["lengths"]
     if not shortest / _LENGTH_MARGIN <= size <= longest * _LENGTH_MARGIN:
+        in_file = chain.spans(~molecule.copy & ~molecule.missing, 3)
         notes.append(
-            f"{chain.spans(~molecule.copy & ~molecule.missing, 3)}: a molecule of {size:,} residues is outside "
+            f"{in_file}: a molecule of {size:,} residues is outside "
             f"the {shortest} to {longest:,} seen in training"
         )
     if structure.bcolumn == "plddt":
