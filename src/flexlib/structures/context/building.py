@@ -8,7 +8,7 @@ import numpy as np
 from flexlib.structures.assembly_records import IDENTITY
 from flexlib.structures.chain import Chain, join
 from flexlib.structures.context.disorder import stranded_pieces
-from flexlib.structures.context.missing import FullChain
+from flexlib.structures.context.full_chain import FullChain
 from flexlib.structures.context.partners import Ligand, bound_ligands
 from flexlib.structures.context.subunits import CONTACT, Group, Placement, Subunit, pool, transform
 from flexlib.structures.geometry import close_pairs, kd_tree

@@ -2,19 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import count, pairwise
 from string import ascii_uppercase
-from typing import NamedTuple
 
 import numpy as np
 
 from flexlib.structures.chain import Chain, Structure, short_list
-from flexlib.structures.coils import build_missing
+from flexlib.structures.context.full_chain import Stretch
 from flexlib.structures.geometry import norm
 from flexlib.structures.records import Residue, read_sequences, read_unobserved
-from flexlib.structures.residues import LETTERS, parent
+from flexlib.structures.residues import parent
 from flexlib.structures.sequences import align
 
 MOST_BUILT = 30  # residues from each resolved end; beyond them may lie a folded tag or domain
@@ -29,22 +27,6 @@ _MUTATED = "some residues of chain {} differ from the sequence record; the atoms
 _CUT = "residues of chain {} that are absent but not listed as unobserved were taken to be cut out"
 
 
-class Stretch(NamedTuple):
-    """Missing residues that belong before one row of a chain, and which of them to build."""
-
-    row: int
-    residues: list[Residue]
-    built: np.ndarray
-
-
-class FullChain(NamedTuple):
-    """A chain with its missing residues, and masks of those that are missing and not built."""
-
-    chain: Chain
-    missing: np.ndarray
-    unbuilt: np.ndarray
-
-
 class SequenceRecords:
     """Finds the missing residues of a file's chains."""
 
@@ -53,7 +35,7 @@ class SequenceRecords:
         self.structure = structure
         self.disagreements: dict[str, list[str]] = defaultdict(list)
         self.names = {
-            label: [name for name in names if _is_amino_acid(name, ligand_names)]
+            label: _amino_acids(names, ligand_names)
             for label, names in read_sequences(structure).items()
         }
         self.letters = {label: _letters(names) for label, names in self.names.items()}
@@ -87,19 +69,24 @@ class SequenceRecords:
             self.disagreements[_MUTATED].append(name)
 
         used = set(zip(chain.resnum.tolist(), chain.icode.tolist(), strict=True))
-        listed = self.unobserved.get(label, []) if self.unobserved else None
-        found, absent = [], 0
+        found = []
         for row, start, stop in _holes(chain, positions, len(record)):
-            absent += stop - start
-            for piece in _stretches(chain, row, self.names[label][start:stop], listed):
-                found.append(piece._replace(residues=_distinct(piece.residues, chain, row, used)))
-        if sum(len(stretch.residues) for stretch in found) < absent:
-            self.disagreements[_CUT].append(name)
+            names = self.names[label][start:stop]
+            if self.unobserved:
+                residues = _in_experiment(chain, row, names, self.unobserved.get(label, []))
+            else:
+                residues = _numbered(chain, row, names)
+            if len(residues) < len(names):
+                self.disagreements[_CUT].append(name)
+            if residues:
+                built = _near_resolved(chain, row, len(residues))
+                found.append(Stretch(row, _distinct(residues, chain, row, used), built))
         return found
 
     def notes(self) -> list[str]:
         """Where the records and the atoms have disagreed so far."""
-        return [text.format(short_list(names)) for text, names in self.disagreements.items()]
+        found = self.disagreements.items()
+        return [text.format(short_list(list(dict.fromkeys(names)))) for text, names in found]
 
     def _same_protein(self, chain: Chain, label: str) -> str:
         """The id of a record that fits a chain that was renamed or copied after it was written."""
@@ -117,10 +104,11 @@ def words(sequence: str) -> list[str]:
     return [sequence[at : at + _WORD] for at in range(len(sequence) - _WORD + 1)]
 
 
-def _is_amino_acid(name: str, ligand_names: set[str]) -> bool:
-    """Records also list caps and chromophores, whose atoms are there but form no amino acid."""
-    letter = parent(name)
-    return letter != "" and not (letter in (None, "X") and name in ligand_names)
+def _amino_acids(names: list[str], ligand_names: set[str]) -> list[str]:
+    """A record without its caps and chromophores, whose atoms are there but are no amino acid's."""
+    caps = {name for name in set(names) if parent(name) == ""}
+    others = caps | {name for name in ligand_names if parent(name) in (None, "X")}
+    return [name for name in names if name not in others]
 
 
 def _letters(names: list[str]) -> str:
@@ -172,27 +160,32 @@ def _holes(chain: Chain, positions: np.ndarray, length: int) -> Iterator[tuple[i
         yield len(chain), positions[-1] + 1, length
 
 
-def _stretches(
-    chain: Chain, row: int, names: list[str], listed: list[Residue] | None
-) -> list[Stretch]:
-    """The residues of one hole that were in the experiment; the user cut out the others."""
-    has_before, has_after = row > 0, row < len(chain)
+def _in_experiment(
+    chain: Chain, row: int, names: list[str], listed: list[Residue]
+) -> list[Residue]:
+    """The residues of a hole that the file lists as unobserved; the user cut out the others."""
     residues = _numbered(chain, row, names)
-    if listed is not None:
-        as_listed = _find_listed(chain, row, names, listed)
-        if as_listed is None:
-            head = _listed_run(names, listed) if has_before else 0
-            tail = _listed_run(names[head:], listed, at_end=True) if has_after else 0
-            pieces = residues[:head], residues[len(names) - tail :]
-            near = np.arange(head) < MOST_BUILT, np.arange(tail)[::-1] < MOST_BUILT
-            # What is left of a loop that was cut leads nowhere, and is not built.
-            at_an_end = not (has_before and has_after)
-            return [Stretch(row, p, n & at_an_end) for p, n in zip(pieces, near, strict=True) if p]
-        residues = as_listed or residues
+    as_listed = _find_listed(chain, row, names, listed)
+    if as_listed is not None:
+        return as_listed or residues
 
-    steps = np.arange(len(names))
-    built = (has_before & (steps < MOST_BUILT)) | (has_after & (steps[::-1] < MOST_BUILT))
-    return [Stretch(row, residues, built)]
+    # At a cut end, a run of the list may still adjoin the atoms.
+    breaks = [i + 1 for i, (a, b) in enumerate(pairwise(listed)) if b.resnum - a.resnum > 1]
+    letters = _letters([residue.resname for residue in listed])
+    runs = [letters[start:stop] for start, stop in pairwise([0, *breaks, len(listed)])]
+    hole = _letters(names)
+    if row == 0:
+        length = max((len(run) for run in runs if hole.endswith(run)), default=0)
+        return residues[len(residues) - length :]
+    if row == len(chain):
+        return residues[: max((len(run) for run in runs if hole.startswith(run)), default=0)]
+    return []
+
+
+def _near_resolved(chain: Chain, row: int, length: int) -> np.ndarray:
+    """Which residues of a hole are close enough to a resolved one to be built."""
+    is_near = np.arange(length) < MOST_BUILT
+    return (is_near & (row > 0)) | (is_near[::-1] & (row < len(chain)))
 
 
 def _find_listed(
@@ -221,15 +214,6 @@ def _find_listed(
     return []
 
 
-def _listed_run(names: list[str], listed: list[Residue], at_end: bool = False) -> int:
-    """How many of `names`, at their start or end, are one whole run of the listed residues."""
-    breaks = [i + 1 for i, (a, b) in enumerate(pairwise(listed)) if b.resnum - a.resnum > 1]
-    edges = pairwise([0, *breaks, len(listed)])
-    runs = [_letters([residue.resname for residue in listed[a:b]]) for a, b in edges]
-    fits = _letters(names).endswith if at_end else _letters(names).startswith
-    return max((len(run) for run in runs if fits(run)), default=0)
-
-
 def _numbered(chain: Chain, row: int, names: list[str]) -> list[Residue]:
     """Number a hole's residues on from the residue before it, or back from the first."""
     start = chain.resnum[row - 1] + 1 if row else chain.resnum[0] - len(names)
@@ -254,43 +238,3 @@ def _distinct(
     keys = next(keys for keys in options if len(set(keys) - used) == len(residues))
     used.update(keys)
     return [Residue(residue.resname, *key) for residue, key in zip(residues, keys, strict=True)]
-
-
-def within_selection(stretches: list[Stretch], selected: np.ndarray) -> list[Stretch]:
-    """The stretches that lie between two selected residues, with rows among the selected."""
-    rows = np.cumsum(selected)
-    inner = [stretch for stretch in stretches if 0 < stretch.row < len(selected)]
-    kept = [stretch for stretch in inner if selected[stretch.row - 1] and selected[stretch.row]]
-    return [stretch._replace(row=int(rows[stretch.row - 1])) for stretch in kept]
-
-
-def insert_missing(chain: Chain, stretches: list[Stretch]) -> FullChain:
-    """Add rows for missing residues, with a rough C-alpha position for those that are built."""
-    if not stretches:
-        nowhere = np.zeros(len(chain), bool)
-        return FullChain(chain, nowhere, nowhere)
-    before = np.concatenate([np.full(len(s.residues), s.row) for s in stretches])
-    added = [residue for stretch in stretches for residue in stretch.residues]
-    missing = np.insert(np.zeros(len(chain), bool), before, True)
-    built = np.concatenate([stretch.built for stretch in stretches])
-    unbuilt = np.insert(np.zeros(len(chain), bool), before, ~built)
-
-    def merged(present: np.ndarray, new: object) -> np.ndarray:
-        shape = len(missing), *present.shape[1:]
-        values = np.empty(shape, np.result_type(present, np.array(new)))
-        values[~missing], values[missing] = present, new
-        return values
-
-    names = [residue.resname for residue in added]
-    full = replace(
-        chain[np.insert(np.arange(len(chain)), before, 0)],
-        resnum=merged(chain.resnum, [residue.resnum for residue in added]),
-        icode=merged(chain.icode, [residue.icode for residue in added]),
-        resname=merged(chain.resname, names),
-        kind=merged(chain.kind, [LETTERS.index(letter) for letter in _letters(names)]),
-        atoms=merged(chain.atoms, np.nan),
-        bcolumn=merged(chain.bcolumn, np.nan),
-    )
-    atoms = full.atoms.copy()
-    atoms[~unbuilt] = build_missing(full[~unbuilt]).atoms
-    return FullChain(replace(full, atoms=atoms), missing, unbuilt)

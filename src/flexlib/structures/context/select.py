@@ -13,18 +13,14 @@ from flexlib.structures.choosing import select_chains
 from flexlib.structures.context import wording
 from flexlib.structures.context.building import build_molecule, place_beads
 from flexlib.structures.context.disorder import has_confident_part, low_confidence
+from flexlib.structures.context.full_chain import FullChain, insert_missing, within_selection
 from flexlib.structures.context.grouping import (
     group_by_contact,
     group_by_records,
     usable_assemblies,
     within_size_limit,
 )
-from flexlib.structures.context.missing import (
-    FullChain,
-    SequenceRecords,
-    insert_missing,
-    within_selection,
-)
+from flexlib.structures.context.missing import SequenceRecords
 from flexlib.structures.context.partners import Partners, find_partners, ligands_by_host
 from flexlib.structures.context.subunits import Group, Placement, Subunit
 from flexlib.structures.molecule import SelectedMolecule
@@ -150,8 +146,8 @@ def _subunits(
     Impossible geometry is an error in a chain that gets rows; any other is left out.
     """
     subunits, chosen, wanted = [], set(), set(named)
+    is_predicted = structure.bcolumn == "plddt"
     for chain in chains:
-        is_predicted = structure.bcolumn == "plddt"
         failed = is_predicted and not has_confident_part(chain)
         disordered = np.zeros(len(chain), bool)
         if is_predicted and not failed:

@@ -4,7 +4,8 @@ import numpy as np
 
 from flexlib.structures.chain import MAX_RESIDUES, Structure, join, short_list, tally
 from flexlib.structures.context.disorder import LOW_PLDDT
-from flexlib.structures.context.missing import MOST_BUILT, FullChain
+from flexlib.structures.context.full_chain import FullChain
+from flexlib.structures.context.missing import MOST_BUILT
 from flexlib.structures.context.partners import Ligand, Partners
 from flexlib.structures.context.subunits import Group, Subunit
 from flexlib.structures.molecule import SelectedMolecule
@@ -114,8 +115,8 @@ def missing_notes(chains: list[FullChain], has_rows: bool) -> list[str]:
             note += "; --missing gives them rows"
         elif unbuilt := sum(full.unbuilt.sum() for full in incomplete):
             note += (
-                f"; {unbuilt} have no value, such as those over {MOST_BUILT} from a resolved "
-                "residue, which may be folded"
+                f"; {unbuilt} have no value: they are over {MOST_BUILT} from a resolved residue, "
+                "and may be folded"
             )
         notes.append(note)
     built = [full.chain[~full.unbuilt] if full.unbuilt.any() else full.chain for full in chains]
