@@ -297,6 +297,11 @@ def test_options_that_cannot_be_met(choose, options, cause):
         choose([*TWO_MONOMERS, *BOTH], **options)
 
 
+def test_chains_that_overlap_cannot_be_one_body(choose):
+    with pytest.raises(FlexlibError, match="impossible geometry"):
+        choose([*ATOMS, "TER", *renamed(shifted(ATOMS, 1), "B")], together=True)
+
+
 def test_the_main_molecule_holds_the_largest_chosen_chain(choose):
     lines = [*renamed(shifted(ATOMS, 300), "U"), *renamed(shifted(ATOMS, 300 + STEP), "V"), *HALF_A]
     assert layout([main_molecule(choose(lines)[0])]) == "A"

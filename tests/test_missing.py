@@ -189,7 +189,9 @@ def test_a_long_tail_that_touches_nothing_is_disordered(choose, length):
     assert "disordered" in notes
 
 
-@pytest.mark.parametrize(("first", "last", "expected"), [(20, 35, 16), (20, 25, 0)])
+@pytest.mark.parametrize(
+    ("first", "last", "expected"), [(20, 35, 16), (20, 25, 0), (71, 76, 6), (75, 76, 0)]
+)
 def test_only_long_stretches_of_low_plddt_are_disordered(choose, first, last, expected):
     atoms = with_bcolumn(ATOMS, lambda n: unsure(n) if first <= n <= last else confident(n))
     [molecule], _ = choose([PREDICTED, *atoms])

@@ -13,6 +13,7 @@ _WINDOW = 11  # residues over which contacts are averaged
 _PACKED = 1.5  # contacts a residue; a fold has 3 or 4
 _SHORTEST_PIECE = 15  # residues, as of a helix that stands by itself
 _SHORTEST_STRETCH = 10  # residues; shorter dips are loops of a fold
+_SHORTEST_END = 5  # residues; even so few would sway a superposition
 _SHORTEST_CONFIDENT = 5  # residues; shorter rises are noise
 
 
@@ -52,7 +53,8 @@ def low_confidence(chain: Chain) -> np.ndarray:
     nearby = np.convolve(contacts, np.ones(_WINDOW) / _WINDOW)[_WINDOW // 2 :][: len(chain)]
     trusted = ~low | (~very_low & (nearby >= _PACKED))
     trusted = _long_runs(trusted, min(_SHORTEST_CONFIDENT, len(chain)))
-    return _long_runs(~trusted, _SHORTEST_STRETCH)
+    ends = (np.cumsum(trusted) == 0) | (np.cumsum(trusted[::-1])[::-1] == 0)
+    return _long_runs(~trusted, _SHORTEST_STRETCH) | _long_runs(ends, _SHORTEST_END)
 
 
 def stranded_pieces(chain: Chain, disordered: np.ndarray, beads: np.ndarray) -> np.ndarray:

@@ -84,6 +84,7 @@ def select_molecules(
     sound = [subunit for subunit in proteins if not subunit.failed] + partners.strands
     failed = [Group([Placement(subunit)]) for subunit in proteins if subunit.failed]
     if together:
+        notes += _check_joined(proteins, structure.source)
         groups = [Group([Placement(subunit) for subunit in proteins])]
     elif alone:
         groups = [Group([Placement(subunit)]) for subunit in proteins]
@@ -195,6 +196,13 @@ def _holding(
         names = short_list([wording.extent(subunit) for subunit in small])
         notes.append(f"left out chains of under {MIN_RESIDUES} residues: {names}")
     return [group for group in groups if group.residues >= MIN_RESIDUES]
+
+
+def _check_joined(proteins: list[Subunit], source: str) -> list[str]:
+    """Refuse to make one body of chains that fill the same space."""
+    body = join([subunit.protein for subunit in proteins])
+    ordered = body[~np.concatenate([subunit.disordered for subunit in proteins])]
+    return check_geometry(ordered, source) if len(ordered) >= MIN_RESIDUES else []
 
 
 def _check_size(sizes: list[int], source: str) -> None:
