@@ -15,9 +15,11 @@ from helpers import ATOMS, ROOT, name, toy_corpus
 from flexlib.reporting.report import execute
 
 HTML = ROOT / "_build/html"
-TOC = yaml.safe_load((ROOT / "_toc.yml").read_text())
+TOC = yaml.safe_load((ROOT / "_toc.yml").read_text("utf-8"))
 PAGES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter in part["chapters"])]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+CHAPTERS = {int(path.stem[:2]): path for path in NOTEBOOKS if path.stem[:2].isdigit()}
+ON_A_PROTEIN = [CHAPTERS[number] for number in range(1, 9)]
 WITH_VIEWS = ("index", "02", "03", "05", "06", "07", "08", "your")
 in_one_process = pytest.mark.xdist_group("book")
 
@@ -56,7 +58,7 @@ def test_every_page_is_whole_with_the_network_closed(browser, file):
             urlparse, page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)")
         ):
             if link.scheme == "file":
-                content = Path(unquote(link.path)).read_text()
+                content = Path(unquote(link.path)).read_text("utf-8")
                 assert not link.fragment or f'id="{unquote(link.fragment)}"' in content, link
         page.set_viewport_size({"width": 390, "height": 800})
         page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
@@ -101,37 +103,36 @@ def test_notebooks_are_committed_clean_with_parameters(path):
     assert sum("parameters" in cell.metadata.get("tags", ()) for cell in cells) == 1
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS[:8], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", ON_A_PROTEIN, ids=lambda path: path.stem)
 def test_chapters_run_on_another_protein(path, data):
     protein = "1d3z" if path.stem[:2] in ("03", "06", "07") else "1a1x"
     text = shown(execute(path, {"structure": str(data / f"structures/{protein}.pdb.gz")}))
-    assert {"02": "no trajectory", "06": "no crystallographic B"}.get(
-        path.stem[:2], "published results"
-    ) in text
+    what_it_lacks = {"02": "no trajectory", "06": "no crystallographic B"}
+    assert what_it_lacks.get(path.stem[:2], "published results") in text
 
 
 def test_a_chapter_says_what_a_protein_lacks_and_goes_on(save):
     trace = save([line for line in ATOMS if name(line) == "CA"])
-    assert "has one model" in shown(execute(NOTEBOOKS[6], {"structure": str(trace)}))
+    assert "has one model" in shown(execute(CHAPTERS[7], {"structure": str(trace)}))
 
 
 @pytest.mark.parametrize(
-    ("index", "expected"),
+    ("chapter", "expected"),
     [
-        (2, "Recomputed just now"),
         (3, "Recomputed just now"),
-        (5, "has no crystallographic B-factors, so these are the published"),
+        (4, "Recomputed just now"),
+        (6, "has no crystallographic B-factors, so these are the published"),
     ],
 )
-def test_chapters_run_on_a_bare_corpus(index, expected, tmp_path):
+def test_chapters_run_on_a_bare_corpus(chapter, expected, tmp_path):
     assert expected in shown(
-        execute(NOTEBOOKS[index], {"corpus": str(toy_corpus(tmp_path / "toy"))})
+        execute(CHAPTERS[chapter], {"corpus": str(toy_corpus(tmp_path / "toy"))})
     )
 
 
 def test_the_readmes_papermill_command_keeps_an_id_as_text(tmp_path):
     command = re.search(
-        r"^\S*papermill (.*1e10.*)$", (ROOT / "README.md").read_text(), re.MULTILINE
+        r"^\S*papermill (.*1e10.*)$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE
     )[1]
     (tmp_path / "notebooks").symlink_to(ROOT / "notebooks")
     (tmp_path / "1e10").write_text("\n".join(ATOMS[:400]) + "\n")

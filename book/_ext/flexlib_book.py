@@ -5,7 +5,7 @@ import pandas as pd
 from flexlib.chapters.results import PUBLISHED, results
 
 
-def markdown(table):
+def markdown_table(table):
     rows = [table.columns, ["---"] * table.shape[1], *table.fillna("").to_numpy()]
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
 
@@ -22,13 +22,16 @@ def agreement():
         ("Depth, C-alpha", "Biopython with MSMS", "r", "depth_ca"),
     ]
     rows = []
-    for *names, column in checks:
-        values, exact = found[column], column.startswith("gnm")
-        ends = values.mean(), values.max() if exact else values.min()
-        rows.append([*names, *(f"{v:.0e}" if exact else f"{v:.3f}" for v in ends)])
+    for feature, reference, measure, column in checks:
+        values = found[column]
+        if measure == "Largest difference":
+            mean, worst = f"{values.mean():.0e}", f"{values.max():.0e}"
+        else:
+            mean, worst = f"{values.mean():.3f}", f"{values.min():.3f}"
+        rows.append([feature, reference, measure, mean, worst])
     columns = ["Feature", "Reference", "Measure", "Mean", "Worst chain"]
     return {
-        "agreement": markdown(pd.DataFrame(rows, columns=columns)),
+        "agreement": markdown_table(pd.DataFrame(rows, columns=columns)),
         "agreement_chains": len(found),
     }
 
@@ -38,14 +41,14 @@ def speed():
         f"speed_{p.stem}": pd.read_csv(p, sep="\t", dtype=str)
         for p in PUBLISHED.glob("speed/*.tsv")
     }
-    return {name: markdown(table) for name, table in tables.items()}
+    return {name: markdown_table(table) for name, table in tables.items()}
 
 
 def dimer():
     rows = results("motion")["dimers"].round(2)
     names = {"chain": "Chain", "how": "Predicted", "r": "r", "rms": "RMS (Å)"}
     names |= {"mean_predicted": "Mean predicted (Å)", "mean_true": "Mean in MD (Å)"}
-    return {"dimer": markdown(rows[list(names)].rename(columns=names))}
+    return {"dimer": markdown_table(rows[list(names)].rename(columns=names))}
 
 
 def drop_thebe(app, page, template, context, doctree):
@@ -54,10 +57,11 @@ def drop_thebe(app, page, template, context, doctree):
     scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename}{s.attributes}".lower()]
 
 
+def add_tables(app, config):
+    config.myst_substitutions.update(agreement() | speed() | dimer())
+
+
 def setup(app):
     app.connect("html-page-context", drop_thebe, priority=900)
-    app.connect(
-        "config-inited",
-        lambda _, config: config.myst_substitutions.update(agreement() | speed() | dimer()),
-    )
+    app.connect("config-inited", add_tables)
     return {"parallel_read_safe": True}
