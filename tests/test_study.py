@@ -252,9 +252,10 @@ def test_the_command_and_the_function_write_the_same_and_name_what_they_could_no
 
 def test_a_whole_study_accounts_for_every_step(tmp_path, caplog):
     caplog.set_level("INFO", "flexlib")
-    outcome = study(write_corpus(tmp_path / "one", {"a": {}}), tmp_path / "out", jobs=1)
+    outcome = study(write_corpus(tmp_path / "one", {"1e10": {}}), tmp_path / "out", jobs=1)
     assert outcome.step[outcome.recomputed].tolist() == ["curation", "correlations", "networks"]
     assert outcome.step.tolist() == [name for name, step in STEPS.items() if not step.slow]
+    assert read_results(tmp_path / "out/curation")["proteins"].id.tolist() == ["1e10"]
     not_recomputed = " ".join(note for note in caplog.messages if "not recomputed" in note)
     for name in STEPS.keys() - set(outcome.step[outcome.recomputed]):
         assert name in not_recomputed
