@@ -16,7 +16,6 @@ from flexlib.elastic.threads import single_thread
 from flexlib.io.errors import FlexlibError
 from flexlib.io.files import PathLike, as_path, stem, suffix
 from flexlib.io.tables import Columns
-from flexlib.structures.sequences import HOMOLOGOUS, sequence_identities
 from flexlib.trajectories.runs import Run, open_run
 
 Tables = dict[str, pd.DataFrame]
@@ -109,10 +108,6 @@ class StudyData:
             raise MissingInputError("trajectories")
         return runs
 
-    @property
-    def used(self) -> dict[str, str]:
-        return self.fingerprints
-
 
 def common_features(table: pd.DataFrame) -> list[str]:
     """The features that every chain in a curated table has."""
@@ -161,14 +156,3 @@ def open_study_data(corpus: PathLike) -> StudyData:
     tables = [*path.glob("*.tsv*"), *path.glob("*/*.tsv*")]
     last_modified = max((table.stat().st_mtime for table in tables), default=0)
     return _open_study_data(path, last_modified)
-
-
-# Until chapter 8's steps have moved to the names above.
-Inputs = StudyData
-LackingError, profiles = MissingInputError, profile_table
-
-
-def homologues(sequences: list[str], table: pd.DataFrame) -> list[pd.Index]:
-    """For each sequence, the chains of `table` in the same cluster as any relative of it."""
-    related = (sequence_identities(sequences, table["sequence"].tolist()) >= HOMOLOGOUS).toarray()
-    return [table.index[table["cluster"].isin(table["cluster"][row])] for row in related]

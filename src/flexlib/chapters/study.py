@@ -5,18 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from flexlib.chapters.inputs import MissingInputError, open_study_data
-from flexlib.chapters.results import Results, compute, find_step, write_results
+from flexlib.chapters.results import compute, find_step, write_results
 from flexlib.chapters.steps import STEPS
 from flexlib.io.errors import FlexlibError, log, wrap_errors
 from flexlib.io.files import PathLike, as_path, atomic_write
 from flexlib.io.progress import progress
-
-
-def picture(results: Results, name: str) -> bytes:
-    """Until chapter 8 imports it from figures.py."""
-    from flexlib.chapters import figures
-
-    return figures.picture(results, name)
 
 
 def study(

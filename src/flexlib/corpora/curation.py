@@ -163,16 +163,3 @@ def homologues(
     listed = table["listed_cluster"].isin(set(listed_clusters) - {""})
     related_clusters = table["cluster"][aligned | listed]
     return table.index[table["cluster"].isin(related_clusters)]
-
-
-def folds(cluster: pd.Series, count: int = 5) -> pd.Series:
-    """Deal whole clusters to the smallest fold: the largest first, equals in a fixed shuffle."""
-    sizes = cluster.value_counts().sort_index()
-    if len(sizes) < 2:
-        raise FlexlibError("cross-validation needs at least two unrelated proteins")
-    order = np.random.default_rng(0).permutation(len(sizes))
-    filled, fold_of = np.zeros(min(count, len(sizes)), int), {}
-    for name, size in sizes.iloc[order].sort_values(ascending=False, kind="stable").items():
-        fold_of[name] = fold = int(filled.argmin())
-        filled[fold] += size
-    return cluster.map(fold_of)

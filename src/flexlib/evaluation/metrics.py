@@ -106,9 +106,6 @@ def paired_difference(
     return interval(both.iloc[:, 0] - both.iloc[:, 1])
 
 
-paired = paired_difference
-
-
 def pooled_r(scores: pd.DataFrame) -> float:
     """Pearson's r over all residues at once, from each protein's means and deviations."""
     scores = scores.dropna(subset="r")

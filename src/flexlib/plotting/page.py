@@ -142,8 +142,3 @@ def show_downloads(files: Mapping[str, str]) -> None:
         target = f"data:application/octet-stream;base64,{content}"
         links.append(f'<a download="{html.escape(name)}" href="{target}">{code(name)}</a>')
     show_html(f'<p class="fl-downloads">{" ".join(links)}</p>')
-
-
-# Until the report and chapter 8 have moved to the names above.
-quiet, plain, show, table, put = silence_notes, escape_text, show_figure, show_table, show_html
-interval, intervals, downloads = format_interval, format_intervals, show_downloads

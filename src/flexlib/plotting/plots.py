@@ -279,7 +279,3 @@ def png(plot: Plot) -> bytes:
     buffer = io.BytesIO()
     plot.savefig(buffer, format="png", metadata={"Software": None})
     return buffer.getvalue()
-
-
-# Until the report and chapter 8 have moved to the names above.
-dots, swarm, trace = scatter, strip, residue_lines

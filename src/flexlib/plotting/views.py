@@ -116,6 +116,3 @@ def animate_mode(chain: Chain, mode: np.ndarray, caption: str) -> None:
     displacement = mode * _MODE_AMPLITUDE * width / size.max()
     frames = np.stack([chain.ca - displacement, chain.ca + displacement])
     view(chain, size / size.mean(), caption, "Relative move", "", frames)
-
-
-swing = animate_mode  # until the report and chapter 8 have moved
