@@ -1,12 +1,11 @@
 """Long ends that touch nothing. Their coordinates are one guess among countless others."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from flexlib.structures.chain import Chain
-from flexlib.structures.geometry import close_pairs, norm, shift_along_chain
+from flexlib.structures.geometry import close_pairs, kd_tree, norm, shift_along_chain
 
-SHORTEST_TAIL = 15  # residues; the model reads shorter ones from their coordinates
+SHORTEST_TAIL = 10  # residues; the model reads shorter ones from their coordinates
 _CONTACT = 8.0  # Å between C-alpha atoms, or to a partner's bead
 _LEAST_SEPARATION = 7  # residues; closer ones touch in any coil
 _WINDOW = 11  # residues over which contacts are averaged
@@ -23,9 +22,12 @@ def loose_tails(chain: Chain, beads: np.ndarray | None = None) -> np.ndarray:
     i, j, _ = close_pairs(chain.ca, _CONTACT)
     tertiary = (j - i >= _LEAST_SEPARATION) | (chain.part[i] != chain.part[j])
     i, j = np.r_[i[tertiary], j[tertiary]], np.r_[j[tertiary], i[tertiary]]
-    structured = _is_folded(np.bincount(i, minlength=len(chain))) | _in_helix(chain)
+    structured = _is_folded(np.bincount(i, minlength=len(chain)))
+    if len(chain.parts()) == 1 and structured.any() and not _long_ends(chain, structured).any():
+        return np.zeros(len(chain), bool)  # most chains; what follows could only shorten an end
+    structured |= _in_helix(chain)
     if beads is not None and len(beads):
-        structured |= cKDTree(beads).query(chain.ca)[0] < _CONTACT
+        structured |= kd_tree(beads).query(chain.ca)[0] < _CONTACT
 
     # An end may brush itself, as any coil does, but not the rest of the molecule.
     ends = _long_ends(chain, structured)
