@@ -22,7 +22,9 @@ parts:
       - file: book/bibliography
   - caption: Manual
     chapters:
+      - file: book/manual/installing
       - file: book/manual/predicting
+      - file: book/manual/molecules
       - file: book/manual/inputs
       - file: book/manual/features
       - file: book/manual/trajectories

@@ -107,7 +107,7 @@ def test_c_alpha_atoms_are_enough(save):
 
 def test_two_halves_hold_each_other_together(save):
     path = save([put(line, 21, "B") if number(line) > 35 else line for line in ATOMS])
-    alone, together = predict(path).rmsf, predict(path, together=True).rmsf
+    alone, together = predict(path, alone=True).rmsf, predict(path, together=True).rmsf
     assert together.median() < 0.7 * alone.median()
     assert together.median() == pytest.approx(np.median(EXPECTED), rel=0.3)
 

@@ -34,4 +34,5 @@ STEPS = {
     "crossval": Step(8, "beyond_the_paper.crossval", slow=True),
     "motion": Step(8, "beyond_the_paper.motion", slow=True),
     "ablation": Step(8, "beyond_the_paper.ablation", slow=True),
+    "crystals": Step(10, "the_molecule"),
 }

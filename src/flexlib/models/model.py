@@ -4,13 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from flexlib.models.solution import Solution
 from flexlib.models.springs.solution import SpringSolution
-from flexlib.structures.chain import Chain
 from flexlib.structures.molecule import Molecule
 
 KINDS = ("springs", "flexpred")
@@ -65,15 +64,3 @@ class Model:
         from flexlib.models.flexpred import FlexpredSolution
 
         return FlexpredSolution(molecule.chain, self.arrays, inputs, calibrations)
-
-    def estimate(self, body: Chain) -> Any:
-        """Predict for a body that is all in one piece."""
-        solution = self.solve(Molecule.bare(body))
-        return _Estimate(*solution.uncalibrated(), solution.variant, solution.network)
-
-
-class _Estimate(NamedTuple):
-    rmsf: np.ndarray
-    log_error_scale: np.ndarray
-    variant: str
-    network: Any

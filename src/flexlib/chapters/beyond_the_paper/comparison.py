@@ -10,12 +10,12 @@ from flexlib.corpora.corpus import read_residues
 from flexlib.corpora.curation import scored_proteins
 from flexlib.corpora.protein import Protein
 from flexlib.corpora.simulated import as_resolved, as_simulated
-from flexlib.elastic.superposition import Fit
 from flexlib.elastic.threads import single_thread
 from flexlib.evaluation.baselines import UNSCALED, boosted_trees
 from flexlib.evaluation.metrics import coverage, score
 from flexlib.models.solution import Estimate
 from flexlib.models.store import load_model
+from flexlib.prediction.fits import default_fit
 from flexlib.reporting.evidence import from_bfactor
 from flexlib.training.crossval import TrainingSet
 from flexlib.training.settings import Recipe
@@ -49,7 +49,8 @@ def _ours_and_peers(protein: Protein, peers: pd.DataFrame | None) -> dict[str, S
     molecule, truth = as_simulated(protein)
     solution = load_model("springs").solve(molecule)
     assert solution.network is not None
-    by_default = solution.network.superposed(Fit.on(molecule.ordered)).variance()
+    fit = default_fit(molecule, molecule.chain.parts())
+    by_default = solution.network.superposed(fit).variance()
     estimates = {"flexlib": solution.estimate(), DEFAULT_FIT: solution.estimate(by_default)}
     scores = {}
     for residues, rows in ("resolved", ~molecule.missing), ("whole", np.ones(len(truth), bool)):

@@ -7,9 +7,8 @@ or disordered residue mean nothing, so its neighbours are those along the chain.
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from flexlib.structures.geometry import shift_along_chain, unit
+from flexlib.structures.geometry import kd_tree, shift_along_chain, unit
 from flexlib.structures.molecule import Molecule
 
 NEIGHBOURS = 20
@@ -50,7 +49,7 @@ class Neighbourhood:
 
     def _join_in_space(self, rows: np.ndarray) -> None:
         # The nearest point is the residue itself, and the farthest only sets the horizon.
-        distance, nearest = cKDTree(self.ca[rows]).query(self.ca[rows], NEIGHBOURS + 2)
+        distance, nearest = kd_tree(self.ca[rows]).query(self.ca[rows], NEIGHBOURS + 2)
         horizon = np.minimum(distance[:, -1:], 1e7)  # infinite where there are too few residues
         distance, nearest = distance[:, 1:-1], nearest[:, 1:-1]
         own = np.arange(len(rows))[:, None]
