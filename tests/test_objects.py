@@ -9,7 +9,7 @@ import mdtraj
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ATOMS, CHAIN, UBIQUITIN, edited, keys, put
+from helpers import ATOMS, CHAIN, UBIQUITIN, copy, edited, keys, put
 
 import flexlib
 from flexlib import FlexlibError, read_structure
@@ -64,6 +64,13 @@ def test_the_public_functions_take_objects(load):
 def test_insertion_codes_come_back_even_where_the_library_drops_them(load, save):
     path = save(edited(76, lambda line: put(line, 22, "  75A")))
     assert keys(read_structure(load(path)).chains[0])[-2:] == [("A", 75, ""), ("A", 75, "A")]
+
+
+def test_chains_that_gemmi_merged_are_parted_again(save):
+    path = save(copy(" ") + copy(" ", (27, 0, 0)))
+    ours, theirs = (join(read_structure(x).chains) for x in (LOADERS["gemmi"](path), path))
+    assert keys(ours) == keys(theirs)
+    np.testing.assert_array_equal(ours.atoms, theirs.atoms)
 
 
 def test_gemmi_keeps_the_records_of_either_format(tmp_path):

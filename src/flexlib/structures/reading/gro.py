@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from flexlib.io.errors import FlexlibError, wrap_errors
-from flexlib.io.files import MAX_TEXT, open_binary
+from flexlib.io.files import MAX_TEXT, open_text
 from flexlib.structures.atoms import Atoms, Contents, Header, Model, as_numbers, as_text
 from flexlib.structures.checks import ANGSTROM_PER_NM
 
@@ -22,13 +22,14 @@ _BOX_ROWS, _BOX_COLUMNS = [0, 1, 2, 0, 0, 1, 1, 2, 2], [0, 1, 2, 1, 2, 0, 2, 0, 
 
 def read_gro(path: Path, source: str) -> Contents:
     """The first frame of a file."""
-    with open_binary(path) as file, wrap_errors(source, "truncated or not a GRO file", ValueError):
+    with open_text(path) as file, wrap_errors(source, "truncated or not a GRO file", ValueError):
         file.readline(_LONGEST_TITLE)
-        lines = iter(partial(file.readline, _LONGEST_LINE), b"")
-        count = int(next(lines, b""))
+        lines = iter(partial(file.readline, _LONGEST_LINE), "")
+        count = int(next(lines, "0"))
         if not 0 < count <= _MOST_ATOMS:
-            raise FlexlibError(f"{source}: has no atoms, or is past the limit of {_MOST_ATOMS:,}")
-        records, box_line = list(islice(lines, count)), next(lines, b"")
+            cause = f"past the limit of {_MOST_ATOMS:,} atoms" if count > 0 else "the file is empty"
+            raise FlexlibError(f"{source}: {cause}")
+        records, box_line = list(islice(lines, count)), next(lines, "")
         if len(records) < count:
             raise FlexlibError(f"{source}: truncated: {len(records):,} lines for {count:,} atoms")
         model = Model(_read_atoms(records), _read_box(box_line))
@@ -37,12 +38,11 @@ def read_gro(path: Path, source: str) -> Contents:
     return Contents(Header(), iter([model]), notes=notes)
 
 
-def _read_atoms(records: list[bytes]) -> Atoms:
-    first_point = records[0].index(b".", _XYZ_START)
-    width = records[0].index(b".", first_point + 1) - first_point
-    columns = (
-        np.array(records, f"S{_XYZ_START + 3 * width}").view(np.uint8).reshape(len(records), -1)
-    )
+def _read_atoms(records: list[str]) -> Atoms:
+    first_point = records[0].index(".", _XYZ_START)
+    width = records[0].index(".", first_point + 1) - first_point
+    lines = [record.encode("ascii", "replace") for record in records]
+    columns = np.array(lines, f"S{_XYZ_START + 3 * width}").view(np.uint8).reshape(len(lines), -1)
     xyz = as_numbers(columns[:, _XYZ_START:].reshape(-1, width)).reshape(-1, 3)
     resnum = as_numbers(columns[:, _RESNUM])
     readable = np.isfinite(xyz).all(axis=1) & np.isfinite(resnum)
@@ -56,7 +56,7 @@ def _read_atoms(records: list[bytes]) -> Atoms:
     )
 
 
-def _read_box(line: bytes) -> np.ndarray:
+def _read_box(line: str) -> np.ndarray:
     numbers = [float(word) for word in line.split()]
     if len(numbers) not in (3, 9):
         raise ValueError("the atoms are not followed by a box")

@@ -152,6 +152,11 @@ def _unmerged(atoms: Atoms, serials: np.ndarray, pieces: np.ndarray) -> Atoms:
     ca = np.flatnonzero((atoms.name == "CA") & (atoms.altloc == ""))
     if changes(pieces[ca], atoms.resnum[ca], atoms.icode[ca]).all():
         return atoms
+    if len(np.unique(serials)) < len(serials):  # then count how often a residue starts again
+        starts = atoms.residue_starts()
+        residue = np.cumsum(starts) - 1
+        openings = np.cumsum((atoms.name == atoms.name[starts][residue]) & (atoms.altloc == ""))
+        serials = openings - openings[starts][residue]
     order = np.lexsort((serials, pieces))
     return replace(atoms[order], piece=pieces[order])
 
