@@ -1,13 +1,14 @@
 """The table of atoms that every file and object is first turned into."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import gemmi
 import numpy as np
 
 NO_BOX = np.zeros((3, 3))
+_EXPERIMENTS = "X-RAY", "DIFFRACTION", "NMR", "ELECTRON", "SCATTERING"
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +142,7 @@ class Model(NamedTuple):
 
 @dataclass(frozen=True)
 class Header:
-    """What a source says of itself. See :class:`Structure` for `parsed`, `block` and `text`.
+    """What a source says of itself. See :class:`Structure` for `parsed` and `block`.
 
     `software` is any text in which the program that made the file may be named.
     """
@@ -151,31 +152,27 @@ class Header:
     software: str = ""
     parsed: gemmi.Structure | None = None
     block: gemmi.cif.Block | None = None
-    text: str = field(default="", repr=False)
 
     @classmethod
-    def of(cls, parsed: gemmi.Structure, software: str, **records: Any) -> "Header":
+    def of(
+        cls, parsed: gemmi.Structure, software: str = "", block: gemmi.cif.Block | None = None
+    ) -> "Header":
         """The header that gemmi has read."""
         info = dict(parsed.info.items())
         title = " ".join(info.get("_struct.title", "").split())
         method = info.get("_exptl.method", "").upper().strip()
-        return cls(title, method, software, parsed, **records)
+        return cls(title, method, software, parsed, block)
 
     @property
     def measured(self) -> bool:
         """Whether the structure comes from an experiment."""
-        return is_experiment(self.method)
+        return any(word in self.method for word in _EXPERIMENTS)
 
     @property
     def parents(self) -> dict[str, str]:
         """The standard residue that each modified one is said to come from."""
         modified = self.parsed.mod_residues if self.parsed else []
         return {residue.res_id.name: residue.parent_comp_id for residue in modified}
-
-
-def is_experiment(method: str) -> bool:
-    """Whether a method, as the PDB words it, is an experimental one."""
-    return any(word in method for word in ("X-RAY", "DIFFRACTION", "NMR", "ELECTRON", "SCATTERING"))
 
 
 class Contents(NamedTuple):
@@ -190,5 +187,5 @@ class Contents(NamedTuple):
 def simulation_box(parsed: gemmi.Structure) -> np.ndarray:
     """The cell's vectors as rows, unless it is a crystal's, whose molecules are whole already."""
     vectors = np.array(parsed.cell.orth.mat.tolist()).T
-    crystal = parsed.spacegroup_hm not in ("", "P 1", "P1") or Header.of(parsed, "").measured
+    crystal = parsed.spacegroup_hm not in ("", "P 1", "P1") or Header.of(parsed).measured
     return NO_BOX if crystal or not np.isfinite(vectors).all() else vectors

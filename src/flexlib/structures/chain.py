@@ -204,8 +204,8 @@ class Structure:
         Whether the file gave an assembly's copies as models, which are all among `chains`.
     parsed
         The file's records as gemmi reads them, if it was PDB or mmCIF. It may hold no atoms.
-    block, text
-        An mmCIF file's tables, and the file itself, for the records that gemmi does not keep.
+    block
+        An mmCIF file's tables, for the records that gemmi does not keep.
     """
 
     name: str
@@ -217,7 +217,6 @@ class Structure:
     models: int = 1
     notes: tuple[str, ...] = ()
     parsed: gemmi.Structure | None = field(default=None, repr=False)
-    text: str = field(default="", repr=False)
     block: gemmi.cif.Block | None = field(default=None, repr=False)
     others: Atoms = field(default_factory=Atoms.none, repr=False)
     file_labels: tuple[str, ...] = field(default=(), repr=False)

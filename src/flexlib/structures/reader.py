@@ -91,7 +91,6 @@ def read_structure(
         models=ceil(n_models / parts),
         notes=(*notes, *protein.notes),
         parsed=header.parsed,
-        text=header.text,
         block=header.block,
         others=find_others(model, protein),
         file_labels=tuple(protein.file_labels),

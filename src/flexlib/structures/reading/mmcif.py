@@ -48,7 +48,7 @@ def read_mmcif(text: str, source: str) -> Contents:
     if len(parsed) == 1:
         _check_ending(text, parsed, first.atoms, source)
     software = " ".join(value for tag in _SOFTWARE for value in block.find_values(tag))
-    header = Header.of(parsed, software, block=block, text=text)
+    header = Header.of(parsed, software, block)
     return Contents(header, chain([first], models), len(parsed))
 
 
@@ -56,11 +56,9 @@ def read_gemmi(structure: gemmi.Structure, source: str) -> Contents:
     """The header and the models of a structure in memory."""
     parsed = structure.clone()
     software = " ".join([*parsed.raw_remarks, *(program.name for program in parsed.meta.software)])
-    if parsed.input_format == gemmi.CoorFormat.Pdb:
-        header = Header.of(parsed, software)
-    else:  # its assemblies are looked up in the tables that a file would have
-        block = parsed.make_mmcif_headers()
-        header = Header.of(parsed, software, block=block, text=block.as_string())
+    # Unless it has REMARK lines, its assemblies are looked up in the tables that a file would have.
+    block = None if parsed.input_format == gemmi.CoorFormat.Pdb else parsed.make_mmcif_headers()
+    header = Header.of(parsed, software, block)
     return Contents(header, _read_models(parsed, {}, source), len(parsed))
 
 

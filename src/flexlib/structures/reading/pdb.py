@@ -55,7 +55,7 @@ def read_pdb(text: str, source: str) -> Contents:
     """The header and the models of a whole file."""
     texts = list(_split_models([text], source))
     parsed = _read_header(texts[0].lead, source)
-    header = Header.of(parsed, software=texts[0].lead, text=text)
+    header = Header.of(parsed, software=texts[0].lead)
     return Contents(header, _read_models(texts, source), len(texts))
 
 
