@@ -137,8 +137,8 @@ class Chain:
         rows = np.flatnonzero(chosen)
         apart = (np.diff(rows) > 1) | (np.diff(self.part[rows]) != 0)
         runs = np.split(rows, np.flatnonzero(apart) + 1)
-        ends = [dict.fromkeys([self.name(run[0]), self.name(run[-1])]) for run in runs]
-        return short_list([" to ".join(pair) for pair in ends], most)
+        ends = [(self.name(run[0]), self.name(run[-1])) for run in runs]
+        return short_list([a if a == b else f"{a} to {b}" for a, b in ends], most)
 
     def keys(self, structure: str) -> dict[str, np.ndarray]:
         """The five key columns of every per-residue table."""
@@ -228,9 +228,10 @@ class Structure:
             return list(self.chains)
         labels = [str(c.label[0]) for c in self.chains]
         wanted = set()
-        for typed in (word.strip() for word in str(chain).split(",")):
-            found = next((w for w in (typed, typed.swapcase()) if w in labels), None)
-            if found is None:
+        for word in str(chain).split(","):
+            typed = word.strip()
+            found = typed if typed in labels else typed.swapcase()
+            if found not in labels:
                 have = short_list([label or "(blank)" for label in labels], 30)
                 raise FlexlibError(f"{self.source}: no protein chain {typed!r}; it has {have}")
             wanted.add(found)

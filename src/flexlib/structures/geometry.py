@@ -7,6 +7,8 @@ import numpy as np
 if TYPE_CHECKING:
     from scipy.spatial import cKDTree
 
+_TINY = 1e-12
+
 
 def norm(vectors: np.ndarray) -> np.ndarray:
     """Length along the last axis."""
@@ -20,7 +22,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Directions along the last axis; a zero vector stays zero."""
-    return vectors / (norm(vectors)[..., None] + 1e-12)
+    return vectors / (norm(vectors)[..., None] + _TINY)
 
 
 def kd_tree(xyz: np.ndarray) -> "cKDTree":
@@ -65,5 +67,6 @@ def superpose(frames: np.ndarray, target: np.ndarray) -> np.ndarray:
     u, _, vt = np.linalg.svd(frames.transpose(0, 2, 1) @ (target - centre))
     u[:, :, 2] *= np.sign(np.linalg.det(u @ vt))[:, None]  # never a mirror image
     rotation = u @ vt
-    middle = np.full((1, len(target)), 1 / len(target)) @ frames
+    weights = np.full((1, len(target)), 1 / len(target))
+    middle = weights @ frames  # each frame's centre, faster than by mean()
     return frames @ rotation + (centre - middle @ rotation)

@@ -21,6 +21,8 @@ _HEADER = np.dtype(
 _ATOM = np.dtype(
     [("serial", "<i4"), ("name", "S4"), ("resnum", "<i4"), ("resname", "S3"), ("chain", "S1")]
 )
+_FLOAT = np.dtype("<f4")
+_LOWEST, _HIGHEST = -1e6, 1e12  # a coordinate in Å, and an eigenvalue in Å²
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,15 @@ def read_pcz(path: PathLike) -> Pcz:
     atoms, frames, vectors = start["sizes"][0].tolist()
     total, explained = start["variances"][0].tolist()
     named = bool(start["flags"][0, 2])
-    offset = _HEADER.itemsize + named * atoms * _ATOM.itemsize
-    due = offset + 4 * (3 * atoms + vectors * (3 * atoms + 1 + frames))
+    offset = _HEADER.itemsize + (atoms * _ATOM.itemsize if named else 0)
+    per_vector = 3 * atoms + 1 + frames  # the vector, its eigenvalue and its projections
+    due = offset + _FLOAT.itemsize * (3 * atoms + vectors * per_vector)
     if min(atoms, frames, vectors) < 1 or size != due:
         raise FlexlibError(
             f"{path}: truncated or damaged: {size:,} bytes, not the header's {due:,}"
         )
-    numbers = np.memmap(path, "<f4", "r", offset)
-    if not -1e6 < numbers.min() <= numbers.max() < 1e12:
+    numbers = np.memmap(path, _FLOAT, "r", offset)
+    if not _LOWEST < numbers.min() <= numbers.max() < _HIGHEST:
         raise FlexlibError(f"{path}: damaged: it holds NaN or absurd numbers")
     records = numbers[3 * atoms :].reshape(vectors, -1)
     return Pcz(
