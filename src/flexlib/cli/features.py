@@ -6,7 +6,7 @@ from typer import Option
 
 import flexlib
 from flexlib.cli.options import Bfactors, Chains, Output, Source, Together
-from flexlib.cli.output import check_table_output, write_output
+from flexlib.cli.output import write_output
 
 
 def features(
@@ -21,8 +21,9 @@ def features(
     """Compute the FlexPred paper's structural features."""
     from flexlib.descriptors.table import describe_structure
     from flexlib.io.tables import log_notes
+    from flexlib.structures.output import check_output_name
 
-    check_table_output(output, [structure])
+    check_output_name(output, [structure])
     read = flexlib.read_structure(structure, bfactors)
     result = describe_structure(read, chain, cutoff or (), together)
     write_output(result.table, result.chain, column, output, read)

@@ -1,19 +1,11 @@
 """Where a per-residue table goes: the terminal, a table file or a B column."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from flexlib.io.tables import Columns
     from flexlib.structures.chain import Chain, Structure
-
-
-def check_table_output(output: Path | None, inputs: Iterable[object]) -> None:
-    """Refuse an output that could not, or must not, be written."""
-    from flexlib.structures.output import check_output_name
-
-    check_output_name(output, inputs)
 
 
 def write_output(
