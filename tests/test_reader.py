@@ -78,6 +78,7 @@ SAME = {
     "ter_before_last.pdb": ter_after(75, copy(" ")),
     "ter_inside.pdb": ter_after(40, copy(" ")),
     "side_chains_last.pdb": sorted(ATOMS, key=lambda line: name(line) not in ("N", "CA", "C")),
+    "conformer_last.pdb": ATOMS + [x for x in conformers(" ", "B") if x[16] == "B"] + ["END"],
     "lone_blank_id.pdb": edited(20, lambda line: put(line, 21, " ")),
     "long_serials.pdb": [f"ATOM  {100_000 + i}{line[11:]}" for i, line in enumerate(ATOMS)],
     "charges.pdbqt": [f"{line[:70]}{i / 1000:6.3f} C" for i, line in enumerate(ATOMS)],
@@ -167,7 +168,7 @@ def test_keys_are_the_authors(save):
 @pytest.mark.parametrize("between", [["TER"], []])
 @pytest.mark.parametrize("labels", ["AB", "  ", "AA"])
 def test_each_chain_by_itself(labels, between, save):
-    table = predict(save(copy(labels[0]) + between + copy(labels[1], (24, 0, 0))))
+    table = predict(save(copy(labels[0]) + between + copy(labels[1], (24, 0, 0))), alone=True)
     np.testing.assert_allclose(table.rmsf, np.tile(predict(UBIQUITIN).rmsf, 2), atol=0.002)
 
 
@@ -204,12 +205,12 @@ TAIL = [
 NOTED = {
     "A:44 and A:50": [line for line in ATOMS if not 45 <= number(line) <= 49],
     "first of 2 models": SAME["models.pdb"],
-    "loose tails.*A:106": ATOMS + TAIL,
-    "A:1 to A:15: 15 residues is outside": [line for line in ATOMS if number(line) <= 15],
+    "long tail.*A:106": ATOMS + TAIL,
+    "A:1 to A:15: .*15 residues is outside": [line for line in ATOMS if number(line) <= 15],
     "under 2.6 Å apart at A:9 to A:10": edited(
         10, lambda x: moved([x], lambda xyz: xyz + 0.7 * (CHAIN.ca[8] - CHAIN.ca[9]))[0]
     ),
-    "no contact.*A:1 to A:40": [
+    "superposed on themselves.*A:1 to A:40": [
         x if number(x) <= 40 else moved([x], lambda xyz: xyz + 200)[0] for x in ATOMS
     ],
     "does not look like pLDDT": ["TITLE     ALPHAFOLD MONOMER V2.0 PREDICTION", *ATOMS],
@@ -305,6 +306,10 @@ TWO_CHAINS = {
     "chains as models": (models(ATOMS, second("B", lines=BENT)), "AB"),
     "blank ids": (copy(" ") + second(" "), "AB"),
     "blank ids, OXT": (copy(" ") + second(" ", 77), ["", ""]),
+    "blank ids, caps": (
+        [put(x, 21, " ") for x in [*NO_OXT, hetero(" N  ", "NME", 77, FAR)]] + second(" ", 78),
+        ["", ""],
+    ),
     "one id, OXT": (ATOMS + second("A", 101), "AA"),
     "blank ids, TER": (
         [put(x, 21, " ") for x in [*NO_OXT, "TER"]] + second(" ", 77, NO_OXT),
@@ -370,6 +375,14 @@ def test_ter_at_a_gap_with_blank_ids(renumber, save):
     lines = renumbered(lambda n: n - 3 if renumber and n > 33 else n, kept)
     (chain,) = read_structure(save(ter_after(30, lines))).chains
     assert chain.gaps.tolist() == [29]
+
+
+def test_a_lone_residue_between_two_gaps_is_no_ligand(save):
+    lines = []
+    for first, last in (1, 7), (10, 10), (13, 76):
+        lines += [*(line for line in ATOMS if first <= number(line) <= last), "TER"]
+    (chain,) = read_structure(save(lines)).chains
+    assert chain.resnum[6:9].tolist() == [7, 10, 13]
 
 
 def hybrid_36(n):

@@ -75,7 +75,7 @@ def read_structure(
     where = source_name(source)
     frames, parts = join_parts(models, where)
     model = next(frames)
-    protein = find_protein(model, header.parents, where)
+    protein = find_protein(model, header, where)
     if np.isnan(protein.chains[0].ca).any():
         raise FlexlibError(f"{where}: has no coordinates; give a structure, or a frame of the run")
     expanded = parts > 1 and not model.after_end
@@ -140,7 +140,7 @@ def read_topology(source: Readable) -> Topology:
         chain = join(source.chains)
         return Topology(chain, np.arange(len(chain)), len(chain), NO_BOX)
     model = next(join_parts(stream_models(source), source_name(source)).frames)
-    protein = find_protein(model, {}, source_name(source))
+    protein = find_protein(model, Header(), source_name(source))
     indices, size = protein.rows[:, CA], len(model.atoms)
     if object_kind(source) == "MDAnalysis":
         group: Any = source
@@ -158,7 +158,7 @@ def read_models(source: Readable) -> Iterator[tuple[Chain, np.ndarray]]:
         atoms = model.atoms
         # The rules run again only if the atoms change, so that all frames get the same chains.
         if not len(known) or not _same_atoms(atoms, known):
-            protein, known = find_protein(model, {}, where), atoms
+            protein, known = find_protein(model, Header(), where), atoms
             body, rows = join(protein.chains), protein.rows
         frame = replace(body, atoms=coordinates(atoms, rows), bcolumn=atoms.bcolumn[rows[:, CA]])
         check_coordinates(frame, rows, where)

@@ -1,12 +1,11 @@
 """The first half of the reader's rules: which atoms make a residue, and which are amino acids."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from flexlib.structures.atoms import NO_BOX, Atoms
+from flexlib.structures.atoms import NO_BOX, Atoms, Header
 from flexlib.structures.chain import LONGEST_BOND, SHORTEST_STEP, Chain
 from flexlib.structures.geometry import norm
 from flexlib.structures.periodic import is_periodic, lattice_shifts
@@ -79,8 +78,9 @@ def _gather_strays(atoms: Atoms, ca: np.ndarray, run: np.ndarray, first: np.ndar
     for index, key in enumerate(keys):
         if (earlier := latest.get(key)) is not None:
             more_atoms = not has_ca[index] and resname[index] == resname[earlier]
-            conformer = altloc[index] and altloc[earlier] not in ("", altloc[index])
-            if more_atoms or conformer:
+            relettered = altloc[index] not in ("", altloc[earlier])
+            near = norm(atoms.xyz[own_ca[index]] - atoms.xyz[own_ca[earlier]]) < SHORTEST_STEP
+            if more_atoms or (relettered and (altloc[earlier] or near)):
                 home[index] = earlier
                 continue
         if has_ca[index]:
@@ -89,12 +89,10 @@ def _gather_strays(atoms: Atoms, ca: np.ndarray, run: np.ndarray, first: np.ndar
 
 
 def find_amino_acids(
-    atoms: Atoms, residue: np.ndarray, parents: Mapping[str, str], box: np.ndarray
+    atoms: Atoms, residue: np.ndarray, header: Header, box: np.ndarray
 ) -> AminoAcids:
-    """The amino acids that have a C-alpha atom, each reduced to its parent's atoms.
-
-    `parents` names the standard residue of modified ones that flexlib does not know.
-    """
+    """The amino acids that have a C-alpha atom, each reduced to its parent's atoms."""
+    parents = header.parents
     resname = atoms.resname[np.unique(residue, return_index=True)[1]]
     known = [parent(name) for name in resname.tolist()]
     letters = [
@@ -109,10 +107,9 @@ def find_amino_acids(
     unknown = np.array([letter is None for letter in known], bool)
     keep = has[:, CA] & (named | (unknown & has[:, N] & has[:, C]))
     doubtful = has[:, CA] & ~keep
-    if doubtful.any():
+    deposited = header.measured and header.block is not None  # its names are not home-made
+    if doubtful.any() and not deposited:
         doubtful &= ~np.isin(resname, [*CAPS, *CALCIUM])
-        # In mmCIF, a hetero group with no backbone is taken at the file's word.
-        doubtful &= ~(atoms.hetero & (atoms.subchain != ""))[rows[:, CA]]
         both = np.flatnonzero(keep | doubtful)
         only_ca = np.bincount(residue)[both] == 1
         keep[both] = _in_a_chain(atoms[rows[both, CA]], keep[both], only_ca, box)
@@ -211,7 +208,7 @@ def stops_inside_residue(atoms: Atoms) -> bool:
     before = atoms[: len(atoms) - len(last)]
     if not len(before):
         return False
-    complete = find_amino_acids(before, group_residues(before), {}, NO_BOX).chain.complete
+    complete = find_amino_acids(before, group_residues(before), Header(), NO_BOX).chain.complete
     # Crystallographers end a side chain that they cannot see at C-beta, so that takes more proof.
     needed = 1 if listed[-1] == "CB" else _MOSTLY_COMPLETE
     return bool(len(complete) and complete.mean() >= needed)

@@ -45,8 +45,9 @@ def _in_groups(models: Iterator[Model], size: int) -> Iterator[Model]:
 
 
 def _trace(model: Model) -> Atoms:
-    ca = model.atoms[model.atoms.name == "CA"]
-    return ca[~np.isin(ca.resname, CALCIUM) & np.isfinite(ca.xyz).all(axis=1)]
+    """The C-alpha and phosphorus atoms, since two copies may meet only through their DNA."""
+    trace = model.atoms[np.isin(model.atoms.name, ["CA", "P"])]
+    return trace[~np.isin(trace.resname, CALCIUM) & np.isfinite(trace.xyz).all(axis=1)]
 
 
 def _ids(trace: Atoms) -> set[tuple[str, str]]:

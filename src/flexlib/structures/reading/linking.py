@@ -12,7 +12,7 @@ from flexlib.structures.atoms import Atoms, changes
 from flexlib.structures.chain import LONGEST_BOND, LONGEST_STEP, Chain
 from flexlib.structures.geometry import norm
 from flexlib.structures.reading.amino_acids import ABSENT, AminoAcids
-from flexlib.structures.residues import CA, OXT
+from flexlib.structures.residues import CA, CAPS, OXT
 
 _FEWEST_UNBONDED = 4  # so many amino acids with no bond are a chain in the wrong unit, not ligands
 _WIDEST_UNNUMBERED_GAP = 20.0  # Å
@@ -57,7 +57,9 @@ def free_amino_acids(found: AminoAcids, atoms: Atoms) -> np.ndarray:
             bonded = start + np.flatnonzero(~lone[rows])
             free[rows] = hetero[rows] | past_terminus
             free[bonded[0] : bonded[-1] + 1] = False
-    return free
+    in_line = ~changes(chain.label)[1:] & (np.diff(chain.resnum) > 0) & ~terminal[:-1]
+    between_gaps = np.r_[False, in_line & ~free[:-1]] & np.r_[in_line & ~free[1:], False]
+    return free & ~(between_gaps & ~hetero)
 
 
 @dataclass
@@ -71,7 +73,11 @@ class _Growing:
 def link_chains(found: AminoAcids, atoms: Atoms) -> list[np.ndarray]:
     """The places of each chain's residues, in order."""
     chain, ca = found.chain, found.rows[:, CA]
-    segment, terminal = atoms.segment[ca], found.rows[:, OXT] != ABSENT
+    caps_so_far = np.cumsum(np.isin(atoms.resname, list(CAPS)))[ca]
+    capped = np.r_[np.diff(caps_so_far) > 0, False]
+    # Where chains have ids, caps are as likely to close a gap.
+    terminal = (found.rows[:, OXT] != ABSENT) | (capped & (chain.label == ""))
+    segment = atoms.segment[ca]
     after_terminus = np.r_[False, terminal[:-1]]
     numbered_back = np.r_[False, np.diff(chain.resnum) < 0]
     said_to_end = changes(atoms.piece[ca], segment) | after_terminus | numbered_back

@@ -1,13 +1,12 @@
 """The one set of rules that turns a table of atoms into protein chains and the rest."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from flexlib.io.errors import FlexlibError
-from flexlib.structures.atoms import Atoms, Model, changes
+from flexlib.structures.atoms import Atoms, Header, Model, changes
 from flexlib.structures.chain import Chain, tally
 from flexlib.structures.geometry import kd_tree, norm
 from flexlib.structures.periodic import is_periodic, lattice_shifts, make_whole
@@ -47,14 +46,14 @@ class Protein(NamedTuple):
     notes: list[str]
 
 
-def find_protein(model: Model, parents: Mapping[str, str], source: str) -> Protein:
+def find_protein(model: Model, header: Header, source: str) -> Protein:
     """The protein chains of a model, made whole if a simulation's box splits them."""
     dry = np.flatnonzero(~np.isin(model.atoms.resname, WATERS))
     atoms = model.atoms if len(dry) == len(model.atoms) else model.atoms[dry]
     if not (atoms.name == "CA").any():
         raise _no_protein(source)
     residue = group_residues(atoms)
-    found = find_amino_acids(atoms, residue, parents, model.box)
+    found = find_amino_acids(atoms, residue, header, model.box)
     if not len(found.chain):
         raise _no_protein(source)
     if not np.isnan(atoms.xyz).all():
