@@ -79,7 +79,7 @@ def claims(results: Results) -> dict[str, Claim]:
     runs = results["runs"]
     return {
         "agree": Claim(
-            "The two definitions agree",
+            "The two definitions agree as closely as reported",
             "Mean r within a run",
             "Fig. 2",
             paper.DEFINITIONS["r"],

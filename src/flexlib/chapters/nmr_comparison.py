@@ -84,7 +84,14 @@ def prediction_claims(results: Results) -> dict[str, Claim]:
     """The paper's claim about NMR, from the step `nmr`."""
     theirs, ours = paper.TABLE_4["r"]["NMR vs. prediction"], interval(results["scores"]["r"])
     return {
-        "r": Claim("The SVR predicts NMR spread", "Mean r", "Table 4", theirs, ours, "at least")
+        "r": Claim(
+            "The SVR follows NMR spread as closely as reported",
+            "Mean r",
+            "Table 4",
+            theirs,
+            ours,
+            "at least",
+        )
     }
 
 
@@ -93,7 +100,7 @@ def md_claims(results: Results) -> dict[str, Claim]:
     theirs = paper.TABLE_4["r"]
     return {
         "beats md": Claim(
-            "It does so better than MD does",
+            "It follows NMR spread better than MD does",
             "Difference in r",
             "Table 4",
             theirs["NMR vs. prediction"] - theirs["NMR vs. MD"],
