@@ -167,6 +167,23 @@ def test_resuming_redoes_a_damaged_part(interrupted):
     assert sorted(interrupted.resume()) == list("abcd")
 
 
+@pytest.mark.parametrize("options", [{"alone": True}, {"select": "A:1-60", "fit": "A:1-40"}])
+def test_a_batch_gives_what_each_file_gives_alone(options, tmp_path):
+    files = [flexlib.example("1hvr.pdb"), UBIQUITIN]
+    predict_many(files, tmp_path / "out.parquet", **options)
+    table = pd.read_parquet(tmp_path / "out.parquet")
+    expected = pd.concat([flexlib.predict(file, **options) for file in files])
+    assert table.rmsf.tolist() == expected.rmsf.tolist()
+    assert table.context.tolist() == expected.context.tolist()
+    assert table.rmsf[0] != flexlib.predict(files[0]).rmsf[0]
+
+
+def test_an_option_that_the_model_lacks_is_refused_once(tmp_path):
+    with pytest.raises(FlexlibError, match="--missing needs the default model"):
+        predict_many(UBIQUITIN, tmp_path / "out.csv", model="flexpred", missing=True)
+    assert not list(tmp_path.iterdir())
+
+
 def test_when_every_file_fails_the_log_says_why(save, tmp_path):
     with pytest.raises(FlexlibError, match="none of the 2"):
         predict_many([save(b"nonsense"), tmp_path / "absent.pdb"], tmp_path / "out.csv")
@@ -205,6 +222,7 @@ def test_the_home_folder_is_expanded_in_inputs_and_outputs(home):
         {"structures": UBIQUITIN.read_text()},
         {"structures": UBIQUITIN.read_bytes()},
         {"output": None},
+        {"model": None},
         {"jobs": "2"},
         {"chain": ["A"]},
     ],

@@ -18,10 +18,8 @@ from flexlib.io.files import PathLike, as_path, atomic_write, check_output, file
 from flexlib.io.progress import progress
 from flexlib.io.tables import Columns, check_suffix, concat_tables, write_tables
 from flexlib.models.model import DEFAULT, Model
-from flexlib.models.store import load_model
 from flexlib.prediction.options import Options
 from flexlib.prediction.structure import predict_profile
-from flexlib.structures.reader import read_structure
 from flexlib.structures.writer import is_structure
 
 # A worker takes a chunk of structures at a time. Small batches get small chunks, to share them out.
@@ -90,7 +88,7 @@ def _predict_item(item: Item, model: Model, options: Options, folder: str) -> _O
     """A relative path starts at `folder`, on whichever machine this runs."""
     path = os.path.join(folder, item.source)
     try:
-        structure = read_structure(path if os.path.exists(path) else item.source, options.bfactors)
+        structure = options.read(path if os.path.exists(path) else item.source)
         profile = predict_profile(replace(structure, name=item.name), model, options)
     except Exception as error:  # whatever one file does, the others go on
         cause = str(error).removeprefix(f"{path}: ").removeprefix(f"{item.source}: ")
@@ -190,7 +188,7 @@ def stream(
     """
     if not isinstance(jobs, int | np.integer):
         raise FlexlibError(f"jobs must be a whole number, not a {type(jobs).__name__}")
-    model = load_model(job.model)
+    model = job.options.load(job.model)
     if parts:
         outcomes = _resume_items(items, model, job.options, jobs, scheduler, parts)
     else:
