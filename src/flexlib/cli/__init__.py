@@ -51,8 +51,9 @@ def main() -> None:
     handler.setFormatter(logging.Formatter("flexlib: %(message)s"))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write its own code page
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # Windows would write its own code page
+            stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         _run()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
