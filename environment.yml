@@ -9,7 +9,7 @@ dependencies:
   - pip
   - jupyterlab>=4.2
   - numpy>=2.2
-  - pandas>=2.2
+  - pandas>=2.2.2
   - papermill>=2.6
   - scikit-learn>=1.6
   - scipy>=1.15
