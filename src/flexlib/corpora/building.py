@@ -117,7 +117,7 @@ def _build_protein(name: str, task: Task, folder: Path) -> Record:
         for outdated in path.parent.glob("*.json"):  # they describe the structure that goes now
             outdated.unlink()
         bfactors = chain.bcolumn if chain.crystallographic else np.zeros(len(chain))
-        write_text(structure, structure_text(entry.models, bfactors))
+        write_text(structure, structure_text(entry.models, bfactors, column="bfactor"))
         sizes = {"length": len(entry.sequence), "resolved": len(chain), "sequence": entry.sequence}
         rmsf = [] if entry.rmsf is None else entry.rmsf.round(3).tolist()
         return {"facts": entry.facts | sizes, "rmsf": rmsf}
