@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,8 @@ from flexlib.trajectories.runs import Run
 from flexlib.trajectories.spool import Spool, spooled
 from flexlib.trajectories.superposition import superposed_moves
 
-# How far the mean structure may move in its last round, in Å. RMSF is then good to 0.0002 Å.
-_SETTLED = 1e-3
-_NEARLY_SETTLED, _SHARP_DROP = 1e-2, 1e-2
+_SETTLED = 1e-3  # Å by which the mean structure may move in the last round
+_LONG_RUN = 2000  # frames, from which a round is worth saving
 _MOST_ROUNDS = 100
 
 
@@ -93,16 +92,17 @@ def settle_mean(fit_all: Callable[[np.ndarray], list[Moves]], start: np.ndarray)
             from_start = moves.from_target
         mean = mean + moves.mean
         shifts.append(np.nan_to_num(norm(moves.mean)).max())
-        if _has_settled(shifts):
+        if _has_settled(shifts, moves.count):
             break
     return Settled(mean, moves.about_mean, from_start, stretches)
 
 
-def _has_settled(shifts: list[float]) -> bool:
-    """Whether the mean has stopped moving, or has slowed so sharply that it is about to."""
-    if shifts[-1] < _SETTLED:
-        return True
-    return len(shifts) > 1 and shifts[-1] < min(_NEARLY_SETTLED, shifts[-2] * _SHARP_DROP)
+def _has_settled(shifts: list[float], frames: int) -> bool:
+    """Whether the mean has stopped moving. A long run is spared the round that only confirms it."""
+    if frames < _LONG_RUN or len(shifts) < 2:
+        return shifts[-1] < _SETTLED
+    next_shift = shifts[-1] * shifts[-1] / shifts[-2]  # they shrink by a steady factor
+    return shifts[-1] < _SETTLED or next_shift < _SETTLED / 10
 
 
 def rmsf_from_reference(frames: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -195,11 +195,3 @@ def average_replicas(profiles: Iterable[np.ndarray]) -> tuple[np.ndarray, np.nda
 def as_paths(paths: PathLike | Sequence[PathLike] | None) -> list[PathLike]:
     """One path, several or none, as a list."""
     return [] if not paths else [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "rmsf":
-        raise AttributeError(name)
-    from flexlib.trajectories.measuring import rmsf
-
-    return rmsf

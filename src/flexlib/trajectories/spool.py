@@ -2,55 +2,72 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import IO
+from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 import numpy as np
 
 from flexlib.io.errors import FlexlibError, one_line
 from flexlib.trajectories.formats.base import BLOCK_ATOMS
 
-_IN_MEMORY = 16_000_000  # bytes; more goes to a temporary file
+_IN_MEMORY = 1_000_000  # atoms, at 12 bytes each; the frames after them go to a temporary file
 
 
 class Spool:
     """Frames in single precision, stored with each frame's x, y and z apart."""
 
-    def __init__(self, file: IO[bytes], residues: int) -> None:
-        self._file, self._residues, self.count = file, residues, 0
+    def __init__(self, residues: int) -> None:
+        self.count = 0
+        self._first_frames = np.empty((_IN_MEMORY // residues, 3, residues), np.float32)
+        self._block_length = 1 + BLOCK_ATOMS // residues
+        self._file: Any = None
 
     def append(self, frames: np.ndarray) -> None:
         """Add `frames`, shape (f, n, 3)."""
+        by_axis = frames.transpose(0, 2, 1)
+        room = self._first_frames[self.count : self.count + len(frames)]
+        room[:] = by_axis[: len(room)]
+        if len(room) < len(frames):
+            self._write(by_axis[len(room) :])
+        self.count += len(frames)
+
+    def _write(self, by_axis: np.ndarray) -> None:
         try:
-            self._file.write(np.ascontiguousarray(frames.transpose(0, 2, 1), np.float32).data)
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.write(np.ascontiguousarray(by_axis, np.float32))
             self._file.flush()
         except OSError as cause:
             raise FlexlibError(
                 f"no room for a temporary copy of the C-alpha frames ({one_line(cause)}); "
                 "free some, set TMPDIR to another folder, or use fewer frames with --step"
             ) from cause
-        self.count += len(frames)
 
     def replay(self, start: int, stop: int) -> Iterator[np.ndarray]:
-        """The frames from `start` to before `stop`, in blocks (f, n, 3) that share one buffer."""
-        length = min(1 + BLOCK_ATOMS // self._residues, stop - start)
-        buffer = np.empty((length, 3, self._residues), np.float32)
-        self._file.seek(start * buffer[0].nbytes)
-        for first in range(start, stop, length):
+        """The frames from `start` to before `stop`, in blocks (f, n, 3) that do not last."""
+        in_memory = self._first_frames[start:stop]
+        for first in range(0, len(in_memory), self._block_length):
+            yield in_memory[first : first + self._block_length].transpose(0, 2, 1)
+        start += len(in_memory)
+        if start == stop:
+            return
+        buffer = np.empty((self._block_length, *in_memory.shape[1:]), np.float32)
+        self._file.seek((start - len(self._first_frames)) * buffer[0].nbytes)
+        for first in range(start, stop, self._block_length):
             block = buffer[: stop - first]
-            self._file.readinto(block.data)  # type: ignore[attr-defined]
+            self._file.readinto(block)
             yield block.transpose(0, 2, 1)
+
+    def close(self) -> None:
+        """Delete the temporary file."""
+        if self._file is not None:
+            with suppress(OSError):  # on a full disk, closing tries to write again
+                self._file.close()
 
 
 @contextmanager
 def spooled(blocks: Iterable[np.ndarray], residues: int) -> Iterator[Spool]:
     """Store all of `blocks`, each (f, n, 3), until the end of the ``with``."""
-    file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-    try:
-        spool = Spool(file, residues)
+    with closing(Spool(residues)) as spool:
         for block in blocks:
             spool.append(block)
         yield spool
-    finally:
-        with suppress(OSError):  # on a full disk, closing tries to write again
-            file.close()

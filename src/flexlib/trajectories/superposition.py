@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_FEW_FRAMES = 100  # for fewer, a decomposition of each is the quicker way
+_FEW_FRAMES = 60  # for fewer, a decomposition of each is the quicker way
 _FLAT = 1e-7  # determinant, at unit norm, below which the points are as good as flat
 _SETTLED = 1e-5  # Newton's method doubles the digits, so the next change would be 1e-10
 _NEXT, _AFTER_NEXT = [1, 2, 0], [2, 0, 1]
@@ -20,7 +20,8 @@ def superposed_moves(frames: np.ndarray, target: np.ndarray, fitted: np.ndarray)
     # One product gives each frame's covariance with the target, and its centre.
     products = by_axis @ np.hstack([weights * target, weights]).astype(precision)
     rotations = best_rotations(products[..., :3]).transpose(0, 2, 1).astype(precision, order="C")
-    moves = rotations @ (by_axis - products[..., 3:])
+    moves = rotations @ by_axis
+    moves -= rotations @ products[..., 3:]
     moves -= np.ascontiguousarray(target.T, precision)
     return moves.transpose(0, 2, 1)
 
