@@ -26,7 +26,9 @@ from flexlib.trajectories.superposition import best_rotations
 COLLAPSED = 1.5  # averaging shortens a step, but never to this
 BONDED = 4.3
 BROKEN = 10.0
+_CLEAR = 3.6
 _TOUCHING = 8.0
+_PARTING = 3.0  # by which a contact may widen from one frame to the next
 _PER_RESIDUE = 3.8  # the most that a missing residue can span
 
 # Moves of a segment's centre between two frames, in Å.
@@ -50,7 +52,8 @@ class BrokenFrameError(Exception):
 
 
 def _squared_steps(frames: np.ndarray) -> np.ndarray:
-    return np.square(np.diff(frames, axis=1)).sum(axis=2)
+    steps = np.diff(frames, axis=1)
+    return np.einsum("fnx,fnx->fn", steps, steps)
 
 
 def find_bonds(chain: Chain) -> np.ndarray:
@@ -78,8 +81,6 @@ class Unwrapper:
     ) -> None:
         self._chain = chain
         self._bonds = find_bonds(chain)
-        self._gaps = np.flatnonzero(~self._bonds & (np.diff(chain.part) == 0))
-        self._last_gaps: np.ndarray | None = None
         self._last_bonds = np.zeros(len(self._bonds))
         self._box_is_proven = False
         self._groups: list[tuple[np.ndarray | slice, _Group]] = []
@@ -110,8 +111,6 @@ class Unwrapper:
             own = frames[:, span]
             group.follow(own, boxes, self._box_is_proven)
             frames[:, span] = own
-        if len(self._gaps):
-            self._check_gaps(norm(frames[:, self._gaps + 1] - frames[:, self._gaps]))
 
     def _check_bonds(self, squares: np.ndarray) -> None:
         """Refuse a bond that snaps. One that opens step by step joined two chains' ends."""
@@ -120,21 +119,8 @@ class Unwrapper:
         leapt = self._bonds & (np.sqrt(squares) - np.sqrt(before) > _CALM)
         for frame, row in np.argwhere(snapped | leapt)[:1]:
             length = np.sqrt(squares[frame, row])
-            raise BrokenFrameError(frame, f"the chain breaks {self._place(row)} ({length:.0f} Å)")
-
-    def _check_gaps(self, lengths: np.ndarray) -> None:
-        """Refuse a gap that closes into a bond at once: it was a break all along."""
-        first = lengths[0] if self._last_gaps is None else self._last_gaps
-        before = np.vstack([first, lengths[:-1]])
-        self._last_gaps = lengths[-1]
-        next_number = np.diff(self._chain.resnum)[self._gaps] == 1
-        closed = next_number & (lengths < BONDED) & (before - lengths > _CALM)
-        for frame, gap in np.argwhere(closed)[:1]:
-            where = self._place(self._gaps[gap])
-            raise BrokenFrameError(frame, f"a break {where} in the frames before closes at once")
-
-    def _place(self, row: int) -> str:
-        return f"between {self._chain.name(row)} and {self._chain.name(row + 1)}"
+            place = f"between {self._chain.name(row)} and {self._chain.name(row + 1)}"
+            raise BrokenFrameError(frame, f"the chain breaks {place} ({length:.0f} Å)")
 
 
 @dataclass(frozen=True)
@@ -246,8 +232,8 @@ class _Group:
         unproven = self._watched & reshifted & (move.least > _SLIGHT)
         if unproven.any() and not box_is_proven:
             was, become = self._clearance(before), self._clearance(now)
-            clashes = (become < CLASH) & (was > CLASH + 1)
-            parts = (become > _TOUCHING) & (become > was + 3)
+            clashes = (become < CLASH) & (was > _CLEAR)
+            parts = (become > _TOUCHING) & (become > was + _PARTING * self._step)
             misplaced = unproven & (clashes | parts)
             self._refuse(frame, misplaced, move.least, "crosses the box and lands {:.0f} Å off")
 

@@ -3,6 +3,9 @@
 Each is a fresh interpreter that runs this module. So nothing is forked, and the caller's script is
 not imported again: notebooks, threads, scripts with no main guard and Windows need no care. The
 caller does the work itself until workers have loaded. They then stay for a minute, for later calls.
+
+The pools of ``multiprocessing`` fork or import the script again. joblib's makes a call wait for its
+workers to load, which takes longer than most runs take to read.
 """
 
 import atexit

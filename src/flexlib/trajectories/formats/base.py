@@ -65,7 +65,7 @@ class SeekableFrames(Frames):
         if self.truncated and wanted.stop > self.count:
             raise truncated(self.name, self.count)
         numbers = range(wanted.start, min(wanted.stop, self.count), wanted.step)
-        length = max(1, min(BLOCK_ATOMS // chosen, _MAPPED_ATOMS // self.size))
+        length = max(1, min(BLOCK_ATOMS // chosen, _MAPPED_ATOMS // (self.size * wanted.step)))
         return [numbers[first : first + length] for first in range(0, len(numbers), length)]
 
 

@@ -1,7 +1,8 @@
 """The DCD files of CHARMM, NAMD, OpenMM and LAMMPS.
 
 Frames are records of one size, so the chosen atoms are picked from the mapped file, and the solvent
-is never read.
+is never read. The readers of MDAnalysis and MDTraj copy every atom, and alone take longer than all
+of ``rmsf`` does this way.
 """
 
 import struct
@@ -42,9 +43,9 @@ class DcdFrames(SeekableFrames):
             if self.size < 1:
                 raise ValueError(f"it says that it has {self.size} atoms")
             self._has_cell = is_charmm and controls[_HAS_CELL] != 0
-            length = f"{order}i4"
+            length, self._float = f"{order}i4", f"{order}f4"
             cell = [("before", length), ("cell", f"{order}f8", 6), ("after", length)]
-            axis = [("before", length), ("values", f"{order}f4", (self.size,)), ("after", length)]
+            axis = [("before", length), ("values", self._float, (self.size,)), ("after", length)]
             self._record = np.dtype([*(cell if self._has_cell else []), ("axes", axis, 3)])
         self.count, spare = divmod(path.stat().st_size - self._start, self._record.itemsize)
         self.truncated = spare > 0
@@ -58,7 +59,11 @@ class DcdFrames(SeekableFrames):
         damaged = (records["axes"]["before"][:, 0] != 4 * self.size).nonzero()[0]
         if len(damaged):
             raise truncated(self.name, numbers[damaged[0]])
-        xyz = records["axes"]["values"][:, :, atoms].transpose(0, 2, 1)
+        # As plain rows of numbers, which NumPy indexes several times faster than nested fields.
+        words = np.asarray(mapped).view(self._float).reshape(len(mapped), -1)[:: numbers.step]
+        axis_words = self.size + 2
+        x_starts = words.shape[1] - 3 * axis_words + 1
+        xyz = words[:, x_starts + atoms[:, None] + axis_words * np.arange(3)]
         boxes = _boxes(records["cell"]) if self._has_cell else no_boxes(len(numbers))
         return Block(numbers, xyz, boxes)
 

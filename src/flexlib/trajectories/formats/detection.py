@@ -25,7 +25,7 @@ _SIGNATURES = {
 # A title, then a full line of numbers with three decimals in fields of eight.
 _AMBER_TEXT = re.compile(rb"[^\n]*\n([ \d-]{4}\.\d{3}){9,10} *\r?\n")
 _HDF5 = b"\x89HDF"
-_AMBER_SUFFIXES = (".nc", ".ncdf", ".netcdf", ".mdcrd", ".crd", ".trj")
+_BINARY_SUFFIXES = (".xtc", ".trr", ".dcd", ".pcz", ".nc", ".ncdf")
 
 
 def open_frames(source: Any, topology: Topology, jobs: int) -> Frames:
@@ -51,11 +51,11 @@ def _open_file(path: Path, topology: Topology, jobs: int) -> Frames:
     if binary:
         return _open_binary(path, binary, topology, jobs)
 
-    if suffix(path) in (".xtc", ".trr", ".pcz"):
-        raise FlexlibError(f"{path}: cannot be read: it does not start as such a file does")
-    if sample.startswith(_HDF5) and suffix(path) in _AMBER_SUFFIXES:
+    if sample.startswith(_HDF5) and suffix(path) in (".nc", ".ncdf"):
         cure = "write it as NetCDF 3, which is cpptraj's default"
         raise FlexlibError(f"{path}: NetCDF 4 cannot be read; {cure}")
+    if suffix(path) in _BINARY_SUFFIXES:
+        raise FlexlibError(f"{path}: cannot be read: it does not start as such a file does")
     if is_structure(path):
         return ensembles.ModelFrames(path, str(path), topology)
     if suffix(path) == ".gro":
