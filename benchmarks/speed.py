@@ -1,18 +1,18 @@
-"""Time flexlib beside its peers, and on large and many inputs.
+"""Time flexlib beside its peers, and on large and many inputs. For trajectories, see rmsf.py.
 
-    python benchmarks/speed.py CORPORA [SECTION...]
+    python benchmarks/speed.py CORPORA [TABLE...] [--no-save]
 
-CORPORA holds atlas/, and has structures/ and trajectories/ beside it. Each section writes its
-table to data/results/speed, where the manual reads it.
+CORPORA holds atlas/, and has structures/ beside it. Each table goes to data/results/speed, where
+the manual reads it.
 """
 
+import argparse
+import logging
 import os
 import platform
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import cycle, islice
@@ -22,51 +22,36 @@ import numpy as np
 import pandas as pd
 import peers
 from scipy.linalg import inv
+from scipy.spatial import cKDTree
+from timing import FLEXLIB, cold, save, warm
 
 import flexlib
 from flexlib.elastic.classic import gnm
-from flexlib.elastic.solver import GROUND, rigid_motions
-from flexlib.models.springs.forward import predict_stiffness
+from flexlib.elastic.solver import GROUND
+from flexlib.elastic.superposition import rigid_motions
 from flexlib.models.springs.graph import build_graph
 from flexlib.structures.chain import join
+from flexlib.structures.molecule import Molecule
 from flexlib.structures.writer import write_structure
 
-HERE = Path(__file__).resolve().parent
-OUT = HERE.parent / "data/results/speed"
-FLEXLIB = [sys.executable, "-m", "flexlib"]
-# A small parent, since on Linux a child's peak memory starts from that of the process it forks.
-MEASURE = (
-    "import resource, subprocess, sys, time; start = time.perf_counter(); "
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
+CHAIN_LENGTHS = 250, 600
+ASSEMBLY_SIZES = 100, 525, 2100, 6300, 20_000
+LARGEST_DENSE = 3000  # residues
+BATCHES = (2000, 1), (2000, 2), (10_000, 2)  # structures and workers
+PROTEOME_RESIDUES = 20_000 * 550
+GNM_CUTOFF = 16  # Å
+TOUCHING, FARTHEST = 5, 400  # Å
 
 
-def cold(*command):
-    """Seconds and peak MB of a command."""
-    line = [sys.executable, "-c", MEASURE, *map(str, command)]
-    seconds, peak = subprocess.run(line, cwd=HERE, check=True, capture_output=True).stdout.split()
-    return float(seconds), float(peak) / (1024**2 if sys.platform == "darwin" else 1024)
-
-
-def clock(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
-
-
-def warm(function, *arguments):
-    times = [clock(function, *arguments)]
-    while len(times) < 3 or (sum(times) < 1.5 and len(times) < 50):
-        times.append(clock(function, *arguments))
-    return np.median(times[1:])
+def milliseconds(seconds):
+    if seconds < 5e-5:
+        return "under 0.1"
+    return f"{1000 * seconds:.1f}" if seconds < 0.1 else f"{1000 * seconds:,.0f}"
 
 
 def row(work, size, ours, theirs):
-    times = {"flexlib (ms)": ours, "Peer (ms)": theirs}
-    shown = {name: f"{1000 * t:,.{1 if t < 0.1 else 0}f}" for name, t in times.items()}
-    shown = {name: "under 0.1" if text == "0.0" else text for name, text in shown.items()}
-    return {"Work": work, "Size": size, **shown, "Times faster": f"{theirs / ours:.1f}"}
+    times = {"flexlib (ms)": milliseconds(ours), "Peer (ms)": milliseconds(theirs)}
+    return {"Work": work, "Size": size, **times, "Times faster": f"{theirs / ours:.1f}"}
 
 
 def both_cold(work, size, command, call, *paths, repeats=3):
@@ -80,30 +65,20 @@ def both_cold(work, size, command, call, *paths, repeats=3):
 
 def chains(corpora):
     """Ubiquitin, and the complete ATLAS chains nearest to 250 and 600 residues."""
-    corpus, found = (
-        flexlib.open_corpus(corpora / "atlas"),
-        [flexlib.read_structure(flexlib.example()).chains[0]],
-    )
-    for size in 250, 600:
+    corpus = flexlib.open_corpus(corpora / "atlas")
+    found = [flexlib.read_structure(flexlib.example()).chains[0]]
+    for size in CHAIN_LENGTHS:
         nearest = (corpus.proteins.length.astype(int) - size).abs().sort_values(kind="stable")
         options = (corpus.protein(name).chain for name in nearest.index)
         found.append(next(c for c in options if c.complete.all() and c.linked.all()))
     return found
 
 
-def repeated(trajectory, frames, target, total):
-    """XTC frames stand alone, so a file joined to itself is a longer run."""
-    with target.open("wb") as file:
-        for _ in range(round(total / frames)):
-            file.write(trajectory.read_bytes())
-    return target
-
-
 def machine(corpora, folder):
     info = Path("/proc/cpuinfo").read_text().splitlines() if sys.platform == "linux" else []
     processor = next((x.split(": ")[1] for x in info if "model name" in x), platform.processor())
     tools = ", ".join(
-        f"{n} {version(n)}" for n in ("numpy", "scipy", "ProDy", "biopython", "MDAnalysis")
+        f"{n} {version(n)}" for n in ("numpy", "scipy", "ProDy", "biopython", "mdtraj")
     )
     yield {
         "Hardware": f"{processor}, {os.cpu_count()} cores",
@@ -134,92 +109,68 @@ def against_peers(corpora, folder):
     for size, _, path in inputs:
         yield both_cold("All features, cold", size, "features", "all_features", path, repeats=1)
     for size, chain, _ in inputs:
-        yield row(
-            "GNM at 16 Å, warm", size, warm(gnm, chain.ca, 16), warm(peers.prody_gnm, chain.ca, 16)
-        )
-    runs = corpora.parent / "trajectories"
-    for size, topology, trajectory, frames in [
-        ("602 atoms", flexlib.example("md.pdb"), flexlib.example("md.xtc"), 201),
-        ("2,504 atoms", runs / "lysozyme.pdb", runs / "lysozyme.xtc", 51),
-    ]:
-        paths = topology, repeated(trajectory, frames, folder / f"{frames}.xtc", 10_000)
-        work = "RMSF of 10,000 frames"
-        yield row(
-            f"{work}, warm", size, warm(flexlib.rmsf, *paths), warm(peers.mdanalysis_rmsf, *paths)
-        )
-        yield both_cold(f"{work}, cold", size, "rmsf", "mdanalysis_rmsf", *paths, repeats=1)
-
-
-def frames(corpora, folder):
-    for total in 1000, 10_000, 100_000:
-        path = repeated(flexlib.example("md.xtc"), 201, folder / "long.xtc", total)
-        seconds, peak = cold(*FLEXLIB, "rmsf", flexlib.example("md.pdb"), path)
-        yield {
-            "Frames of ubiquitin": f"{total:,}",
-            "Seconds": f"{seconds:.1f}",
-            "Peak MB": f"{peak:.0f}",
-        }
+        times = (warm(function, chain.ca, GNM_CUTOFF) for function in (gnm, peers.prody_gnm))
+        yield row(f"GNM at {GNM_CUTOFF} Å, warm", size, *times)
 
 
 def against_dense(body):
-    graph, frame = build_graph(body)
-    stiffness, n = predict_stiffness(flexlib.load_model().members, graph)[0], len(body)
-    hessian, (i, j) = np.zeros((n, 3, n, 3)), frame.pairs.T
-    hessian[i, :, j] = hessian[j, :, i] = -frame.springs(stiffness.astype(float))
+    """The correlation of the solver's RMSF with that from a dense inverse in double precision."""
+    model, molecule, n = flexlib.load_model(), Molecule.bare(body), len(body)
+    solution, inputs = model.solve(molecule), model.card["inputs"]
+    _, topology = build_graph(molecule, inputs["residues"], inputs["edges"])
+    hessian, (i, j) = np.zeros((n, 3, n, 3)), topology.pairs.T
+    hessian[i, :, j] = hessian[j, :, i] = -topology.blocks(solution.stiffness.astype(float))
     hessian[range(n), :, range(n)] = GROUND * np.eye(3) - hessian.sum(axis=2)
-    covariance, rigid = inv(hessian.reshape(3 * n, -1), assume_a="pos"), rigid_motions(frame.xyz)
-    for _ in range(2):
-        covariance = (covariance - rigid @ (rigid.T @ covariance)).T
+    covariance, rigid = inv(hessian.reshape(3 * n, -1), assume_a="pos"), rigid_motions(body.ca)
+    covariance -= rigid @ (rigid.T @ covariance)
+    covariance -= (covariance @ rigid) @ rigid.T
     exact = covariance.diagonal().reshape(n, 3).sum(axis=1)
-    return np.corrcoef(np.sqrt([exact, frame.network(stiffness).variance()]))[0, 1]
+    return np.corrcoef(np.sqrt([exact, solution.network.variance()]))[0, 1]
 
 
-def stacked(assembly, count):
-    """Copies of an assembly in a square, each pushed towards the others until they touch."""
-    from scipy.spatial import cKDTree
-
+def stacked(assembly):
+    """An assembly and a copy along each axis, pushed towards the others until they touch."""
     copies = [assembly]
-    for index, direction in enumerate([(1, 0, 0), (0, 1, 0), (0, 0, 1)][: count - 1], 1):
-        tree, step = cKDTree(join(copies).ca), np.array(direction)
-        reach = next(
-            d
-            for d in range(400, 0, -1)
-            if tree.query(assembly.ca + d * step, distance_upper_bound=5)[0].min() < 5
+    for number, axis in enumerate(np.eye(3), 1):
+        tree = cKDTree(join(copies).ca)
+        for distance in range(FARTHEST, 0, -1):
+            gaps, _ = tree.query(assembly.ca + distance * axis, distance_upper_bound=TOUCHING)
+            if gaps.min() < TOUCHING:
+                break
+        copy = replace(
+            assembly,
+            atoms=assembly.atoms + distance * axis,
+            label=assembly.label + str(number),
+            part=assembly.part + number * (assembly.part.max() + 1),
         )
-        copies.append(
-            replace(
-                assembly,
-                atoms=assembly.atoms + reach * step,
-                label=assembly.label + str(index),
-                part=assembly.part + 999 * index,
-            )
-        )
+        copies.append(copy)
     return join(copies)
 
 
 def sizes(corpora, folder):
     entry = flexlib.read_structure(corpora.parent / "structures/7dde.cif.gz").chains
     middle = entry[0].ca.mean(axis=0)
-    assembly = stacked(
-        join(sorted(entry, key=lambda c: np.linalg.norm(c.ca.mean(axis=0) - middle))), 4
-    )
-    for size in 100, 525, 2100, 6300, 20_000:
+    nearest_first = sorted(entry, key=lambda chain: np.linalg.norm(chain.ca.mean(axis=0) - middle))
+    assembly = stacked(join(nearest_first))
+    for size in ASSEMBLY_SIZES:
         body, path = assembly[:size], folder / "body.cif"
         write_structure(body, body.bcolumn, path)
         record = {"Residues": f"{size:,}"}
         for command in "predict", "features":
             seconds, peak = cold(*FLEXLIB, command, path, "--together")
             record |= {f"{command} (s)": f"{seconds:.1f}", f"{command} (MB)": f"{peak:,.0f}"}
-        yield record | {"r with dense": f"{against_dense(body):.6f}" if size < 3000 else ""}
+        yield record | {
+            "r with dense": f"{against_dense(body):.6f}" if size < LARGEST_DENSE else ""
+        }
 
 
 def batch(corpora, folder):
     sources = sorted((corpora / "atlas/structures").iterdir())
-    for count, jobs in (2000, 1), (2000, 2), (10_000, 2):
+    for count, jobs in BATCHES:
         (folder / str(count)).mkdir(exist_ok=True)
         for index, source in enumerate(islice(cycle(sources), count)):
             shutil.copyfile(source, folder / str(count) / f"{index}.pdb.gz")
-        output = folder / "out.parquet"
+        output = folder / f"{count}_{jobs}.parquet"
         seconds, peak = cold(*FLEXLIB, "predict", folder / str(count), "-o", output, "--jobs", jobs)
         yield {
             "Structures": f"{count:,}",
@@ -228,7 +179,7 @@ def batch(corpora, folder):
             "Per second": f"{count / seconds:.0f}",
             "Peak MB": f"{peak:.0f}",
         }
-    proteome = seconds * 20_000 * 550 / len(pd.read_parquet(output, columns=["rmsf"]))
+    proteome = seconds * PROTEOME_RESIDUES / len(pd.read_parquet(output, columns=["rmsf"]))
     yield {"Structures": "A proteome, derived", "Workers": jobs, "Seconds": f"{proteome:.0f}"}
 
 
@@ -246,25 +197,31 @@ def reports(corpora, folder):
         }
 
 
-SECTIONS = {
+TABLES = {
     "machine": machine,
     "peers": against_peers,
-    "frames": frames,
     "sizes": sizes,
     "batch": batch,
     "reports": reports,
 }
 
 
-def main(corpora, *chosen):
-    flexlib.io.errors.log.disabled = True
-    OUT.mkdir(exist_ok=True)
-    for name in chosen or SECTIONS:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("tables", nargs="*", help=f"of {', '.join(TABLES)}; by default, all")
+    parser.add_argument("--no-save", action="store_true", help="only print the tables")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(TABLES):
+        parser.error(f"no table {unknown.pop()}")
+    logging.getLogger("flexlib").disabled = True
+    for name in arguments.tables or TABLES:
         with tempfile.TemporaryDirectory() as folder:
-            table = pd.DataFrame(SECTIONS[name](Path(corpora).resolve(), Path(folder)))
-        table.to_csv(OUT / f"{name}.tsv", sep="\t", index=False)
+            table = pd.DataFrame(TABLES[name](arguments.corpora.resolve(), Path(folder)))
         print(table.fillna("").to_string(index=False), flush=True)
+        if not arguments.no_save:
+            save(table, name)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
