@@ -1,10 +1,11 @@
 """Rigid domains: clusters of residues whose distances vary little.
 
-A part is cut in two where the distances between the halves vary clearly more than those within
-them, and each half is tried again. Only the slowest modes and each node's variance are used, so no
-dense covariance is formed.
+A part is cut in two so that distances vary least within the halves. The cut stands if superposing
+the smaller half on itself takes away much of its motion, and each half is then tried again. The
+distances come from the slowest modes and each node's variance, so no dense covariance is formed.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,11 @@ from scipy.spatial.distance import cdist
 
 from flexlib.elastic.modes import slowest_modes
 from flexlib.elastic.solver import Network
+from flexlib.elastic.superposition import Fit
 from flexlib.structures.geometry import close_pairs
 
-SMALLEST_DOMAIN = 22  # packed residues
-LEAST_MOTION = 0.5  # Å that distances between two domains vary by, beyond those within them
-LEAST_CONTRAST = 1.22  # of distances between two domains over those within the looser, in RMS
+SMALLEST_DOMAIN = 30  # packed residues
+LEAST_SWING = 1.36  # a domain's RMSF when fitted with its neighbour, over that when fitted alone
 
 _FEWEST_MODES, _MOST_MODES = 12, 80
 _RESIDUES_PER_MODE = 60
@@ -67,16 +68,16 @@ def rigid_domains(network: Network, nodes: np.ndarray, parts: np.ndarray) -> np.
         A label for each of them. No domain spans two parts.
     """
     pending = [np.flatnonzero(parts == part) for part in np.unique(parts)]
-    if max(map(len, pending)) >= 2 * SMALLEST_DOMAIN:
-        motion = _slow_motion(network, nodes)
+    motion = _slow_motion(network, nodes)
     first_row = np.empty(len(nodes), int)
     while pending:
         rows = pending.pop()
-        side = _best_cut(motion, rows) if len(rows) >= 2 * SMALLEST_DOMAIN else None
-        if side is None:
-            first_row[rows] = rows[0]
+        for side in _cuts(motion, rows):
+            if _swing(network, nodes[rows], side) >= LEAST_SWING:
+                pending += [rows[side], rows[~side]]
+                break
         else:
-            pending += [rows[side], rows[~side]]
+            first_row[rows] = rows[0]
     return np.unique(first_row, return_inverse=True)[1]
 
 
@@ -95,24 +96,20 @@ def _packed(xyz: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(rows)), np.r_[i[distant], j[distant]])
 
 
-def _best_cut(motion: _Motion, rows: np.ndarray) -> np.ndarray | None:
-    """A mask of one side of the cut that explains most motion; None if `rows` are one domain."""
+def _cuts(motion: _Motion, rows: np.ndarray) -> list[np.ndarray]:
+    """Masks that cut `rows` into two packed halves. The cut that explains most motion is first."""
     packed = np.flatnonzero(_packed(motion.xyz, rows))
     if len(packed) < 2 * SMALLEST_DOMAIN:
-        return None
-    landmarks = packed[:: int(np.ceil(len(packed) / _LANDMARKS))]
+        return []
+    landmarks = packed[:: math.ceil(len(packed) / _LANDMARKS)]
     variance = motion.distance_variance(rows, rows[landmarks])
-    among_landmarks = variance[landmarks]
-
-    best, most_explained = None, 0.0
-    for trial in _trial_cuts(among_landmarks):
+    cuts = []
+    for trial in _trial_cuts(variance[landmarks]):
         side = _two_means(variance, landmarks, trial)
-        if any(_packed(motion.xyz, rows[half]).sum() < SMALLEST_DOMAIN for half in (side, ~side)):
-            continue
-        explained = _explained_motion(among_landmarks, side[landmarks])
-        if explained > most_explained:
-            best, most_explained = side, explained
-    return best
+        sizes = [_packed(motion.xyz, rows[half]).sum() for half in (side, ~side)]
+        if min(sizes) >= SMALLEST_DOMAIN:
+            cuts.append(side)
+    return sorted(cuts, key=lambda side: _variance_within(variance[landmarks], side[landmarks]))
 
 
 def _trial_cuts(variance: np.ndarray) -> np.ndarray:
@@ -133,16 +130,19 @@ def _two_means(variance: np.ndarray, landmarks: np.ndarray, half: np.ndarray) ->
         previous, half = half, side[landmarks]
         if (half == previous).all() or half.all() or not half.any():
             break
-    return median_filter(side, _SMOOTHING, mode="nearest")
+    return median_filter(side, _SMOOTHING, mode="mirror")
 
 
-def _explained_motion(variance: np.ndarray, half: np.ndarray) -> float:
-    """The variance in Å² per residue that a cut explains; 0 if its halves are not two domains."""
-    if half.all() or not half.any():
-        return 0.0
-    within = [variance[np.ix_(own, own)].mean() for own in (half, ~half)]
-    between = variance[np.ix_(half, ~half)].mean()
-    excess = between - np.mean(within)
-    if excess < LEAST_MOTION**2 or between < LEAST_CONTRAST**2 * max(within):
-        return 0.0
-    return float(excess * half.mean() * (1 - half.mean()))
+def _variance_within(variance: np.ndarray, half: np.ndarray) -> float:
+    """What k-means minimises."""
+    return sum(variance[np.ix_(own, own)].sum() / max(own.sum(), 1) for own in (half, ~half))
+
+
+def _swing(network: Network, nodes: np.ndarray, side: np.ndarray) -> float:
+    """The smaller side's typical RMSF when both are fitted as one, over that when it is alone."""
+    smaller = nodes[side if side.mean() < 0.5 else ~side]
+    joint, own = (
+        network.superposed(Fit.on(np.isin(np.arange(network.n), fitted))).variance()[smaller]
+        for fitted in (nodes, smaller)
+    )
+    return float(np.sqrt(np.median(joint / own)))
