@@ -83,12 +83,30 @@ def fit_on_groups(chain: Chain, groups: Sequence[np.ndarray]) -> Fit:
     for own in chain.parts():
         loose, anchors = np.flatnonzero(own & ~fitted), np.flatnonzero(own & fitted)
         if len(anchors):
-            midpoints = (anchors[:-1] + anchors[1:]) / 2
-            group[loose] = group[anchors[np.searchsorted(midpoints, loose)]]
+            group[loose] = group[_nearest_row(anchors, loose)]
         else:
             distance, nearest = cKDTree(chain.ca[fitted]).query(chain.ca[loose])
             group[loose] = group[fitted][nearest[distance.argmin()]]
     return Fit(group, fitted)
+
+
+def anchored_positions(chain: Chain, trusted: np.ndarray) -> np.ndarray:
+    """C-alpha positions, with any that is not `trusted` put at the nearest along its chain that is.
+
+    A fit turns a whole group, and moves each residue by its distance from the centre. For a tail
+    that distance is arbitrary, and must not set its RMSF.
+    """
+    xyz = chain.ca.copy()
+    for own in chain.parts():
+        loose, anchors = np.flatnonzero(own & ~trusted), np.flatnonzero(own & trusted)
+        if len(anchors):
+            xyz[loose] = xyz[_nearest_row(anchors, loose)]
+    return xyz
+
+
+def _nearest_row(anchors: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    midpoints = (anchors[:-1] + anchors[1:]) / 2
+    return anchors[np.searchsorted(midpoints, rows)]
 
 
 def _large_enough(groups: list[np.ndarray]) -> list[np.ndarray]:

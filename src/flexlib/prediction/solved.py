@@ -1,5 +1,6 @@
 """One molecule, solved once. Its profile, modes and domains are all views of that network."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +12,13 @@ from flexlib.elastic.threads import threads_for
 from flexlib.io.errors import FlexlibError
 from flexlib.models.model import Model
 from flexlib.models.solution import Estimate, Solution
-from flexlib.prediction.fits import default_fit, fit_on_groups, selected_residues, whole_fit
+from flexlib.prediction.fits import (
+    anchored_positions,
+    default_fit,
+    fit_on_groups,
+    selected_residues,
+    whole_fit,
+)
 from flexlib.prediction.options import NAMED_FITS, Options
 from flexlib.structures.chain import Chain, Structure
 from flexlib.structures.contacts import connected_parts
@@ -76,7 +83,12 @@ class SolvedMolecule:
     @cached_property
     def network(self) -> Network:
         """The springs under that fit."""
-        return self._springs().superposed(self.fit)
+        molecule, springs = self.molecule, copy(self._springs())
+        trusted = molecule.ordered if self.task.fit_name == "selection" else self.fit.fitted
+        if not trusted.all():
+            positions = anchored_positions(molecule.chain, trusted | self.fit.fitted)
+            springs.xyz = np.vstack([positions, molecule.beads])
+        return springs.superposed(self.fit)
 
     @cached_property
     def core(self) -> np.ndarray:
