@@ -1,6 +1,7 @@
 """Springs that tie ligands and nucleic acids to the protein, and to one another.
 
-The training runs have no partners, so these springs follow a fixed law and are not learned.
+The training runs have no partners, so these springs follow a fixed law and are not learned. Its
+constants were chosen on the B-factors of the training crystals, where the optimum is broad.
 """
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from flexlib.structures.geometry import close_pairs, unit
 from flexlib.structures.molecule import Molecule
 
-REACH = 13.0  # Å; no spring is longer
-STIFFNESS = 1.0  # kT/Å² along a spring of the reference length
+REACH = 11.0  # Å; no spring is longer
+STIFFNESS = 0.5  # kT/Å² along a spring of the reference length
 REFERENCE_LENGTH = 8.0  # Å
 FALLOFF = 4  # stiffness falls with this power of the length
-ACROSS = 0.04  # stiffness across a spring, as a share of that along it
+ACROSS = 0.02  # stiffness across a spring, as a share of that along it
 SHORTEST = 3.0  # Å; closer nodes are tied as if they were this far apart
 
 
