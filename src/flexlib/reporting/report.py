@@ -15,6 +15,7 @@ from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import BUNDLE, PathLike, as_path, check_output, stem, write_text
 from flexlib.io.ids import resolve_source
 from flexlib.models.model import DEFAULT
+from flexlib.plotting.scripts import widget_scripts
 from flexlib.prediction.options import Options
 
 NOTEBOOK = BUNDLE / "notebooks" / "your_protein.ipynb"
@@ -39,8 +40,6 @@ def execute(notebook: Path, parameters: dict[str, Any]) -> Any:
 
 def _html_page(notebook: Any, title: str) -> str:
     from nbconvert import HTMLExporter
-
-    from flexlib.plotting.scripts import widget_scripts
 
     state = json.dumps(notebook.metadata.pop("widgets")[_WIDGET_STATE]).replace("<", "\\u003c")
     notebook.cells = [c for c in notebook.cells if "book-only" not in c.metadata.get("tags", ())]
@@ -125,6 +124,8 @@ def report(
     with wrap_errors("a report", "needs flexlib's 'report' extra", ImportError):
         import nbformat
 
+        if output.suffix.lower() != ".ipynb":
+            widget_scripts()  # if they are absent, say so before the work and not after
         notebook = execute(NOTEBOOK, parameters)
         if output.suffix.lower() == ".ipynb":
             write_text(output, nbformat.writes(notebook))

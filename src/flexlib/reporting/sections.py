@@ -230,6 +230,8 @@ def downloads(data: ReportData) -> None:
     write_delimited([as_columns(data.table)], table)
     chain = data.chain[data.resolved]
     mmcif = not fits_pdb(chain)
-    structure = structure_text([chain], data.rmsf[data.resolved], mmcif)
+    structure = structure_text(
+        [chain], data.rmsf[data.resolved], mmcif, "rmsf", data.protein.structure
+    )
     name, extension = f"{data.protein.name}_rmsf", "cif" if mmcif else "pdb"
     page.show_downloads({f"{name}.csv": table.getvalue(), f"{name}.{extension}": structure})
