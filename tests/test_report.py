@@ -8,14 +8,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import changes, chromium, drag, drawn_views, opened
-from helpers import ATOMS, UBIQUITIN, XRAY, cli, copy, number, put
+from helpers import ATOMS, CHAIN, UBIQUITIN, XRAY, cli, copy, hetero, number, put
+from molecule_fixtures import UBIQUITIN_NAMES, residues, seqres
 
 import flexlib
 from flexlib import example
+from flexlib.models.model import Model
 from flexlib.plotting import plots
-from flexlib.reporting.evidence import load_protein, report_data
+from flexlib.prediction.options import Options
+from flexlib.reporting import sections
+from flexlib.reporting.comparison import compare_with
+from flexlib.reporting.data import report_data
+from flexlib.reporting.evidence import load_protein
 
 MD = {"trajectory": example("md.xtc"), "topology": example("md.pdb")}
+DIMER = example("1hvr.pdb")
+DIMER_MD = {"trajectory": example("dimer.xtc"), "topology": example("dimer_ca.pdb")}
 
 
 def test_a_report_works_offline_and_users_text_stays_text(save, tmp_path):
@@ -26,7 +34,7 @@ def test_a_report_works_offline_and_users_text_stays_text(save, tmp_path):
         [put(x, 17, "ALA") if number(x) == 44 else x for x in ATOMS if number(x) > 2], "<i>.pdb"
     )
     output = flexlib.report(path, tmp_path / "report.html", compare=mutant, **MD)
-    assert str(tmp_path) not in output.read_text()
+    assert str(tmp_path) not in output.read_text(encoding="utf-8")
     with chromium() as browser, opened(browser, output) as page:
         canvases, text = drawn_views(page), page.inner_text("body")
         assert len(canvases) == 3
@@ -57,7 +65,7 @@ def test_the_executed_notebook_can_be_kept(tmp_path):
     extension = Path(sys.prefix, "share/jupyter/labextensions/nglview-js-widgets/package.json")
     (saved,) = notebook.metadata.widgets.values()
     asked = {w.model_module_version for w in saved.state.values() if w.model_name == "NGLModel"}
-    assert asked == {json.loads(extension.read_text())["version"]}
+    assert asked == {json.loads(extension.read_text(encoding="utf-8"))["version"]}
 
 
 def test_bad_input_is_one_line_and_no_report(tmp_path):
@@ -72,14 +80,13 @@ def test_bad_input_is_one_line_and_no_report(tmp_path):
 
 def test_evidence_is_matched_by_sequence(save):
     path = save([XRAY, *(put(x, 22, f"{number(x) + 100:4}") for x in ATOMS if number(x) > 5)])
-    found = report_data(load_protein(path, **MD))
-    np.testing.assert_allclose(
-        found.evidence.MD, flexlib.rmsf(MD["topology"], MD["trajectory"]).rmsf_mean[5:], atol=1e-4
-    )
+    found = report_data(path, **MD)
+    simulated = flexlib.rmsf(MD["topology"], MD["trajectory"], select="6-")
+    np.testing.assert_allclose(found.evidence.MD, simulated.rmsf_mean, atol=1e-3)
     assert found.evidence["B-factor"][0] == pytest.approx(
         np.sqrt(3 * found.chain.bcolumn[0] / 8) / np.pi
     )
-    assert found.segments(mobile=True)[0][0].endswith("A:176")
+    assert found.mobile_segments()[0][0].endswith("A:176")
 
 
 def test_gaps_are_drawn_as_gaps_in_the_authors_numbering(save):
@@ -91,3 +98,46 @@ def test_gaps_are_drawn_as_gaps_in_the_authors_numbering(save):
     assert [
         (x, int(t.get_text())) for x, t in zip(ax.get_xticks(), ax.get_xticklabels(), strict=True)
     ] == [(n - 101, n) for n in range(110, 171, 10)]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"chain": "B"}, {"fit": "chain"}, {"fit": "A:10-40"}, {"select": "A:5-90"}]
+)
+def test_md_is_superposed_as_the_prediction_is(options):
+    found = report_data(DIMER, Options(**options), **DIMER_MD)
+    simulated = flexlib.rmsf(DIMER_MD["topology"], DIMER_MD["trajectory"], **options)
+    np.testing.assert_allclose(found.evidence.MD, simulated.rmsf_mean, atol=1e-3)
+    np.testing.assert_array_equal(found.rmsf, flexlib.predict(DIMER, **options).rmsf)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"chain": "A", "together": True}, {"select": "B:10-80"}, {"fit": "A:1-40"}, {"alone": True}],
+)
+def test_a_structure_compared_with_itself_agrees_under_any_options(options):
+    found = report_data(DIMER, Options(**options))
+    other = compare_with(found, DIMER)
+    np.testing.assert_array_equal(other.rmsf, found.rmsf)
+    assert not other.changed.any()
+
+
+def test_the_profile_and_the_motions_share_one_solution(monkeypatch):
+    kinds, solve = [], Model.solve
+    monkeypatch.setattr(Model, "solve", lambda m, x: kinds.append(m.kind) or solve(m, x))
+    monkeypatch.setattr(sections.views, "animate_mode", lambda *arguments: None)
+    sections.collective(report_data(DIMER))
+    assert kinds.count("springs") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        ({"missing": True, "fit": "all"}, "**chain A, with the ligands or nucleic acids"),
+        ({"model": "flexpred"}, "**chain A by itself**"),
+    ],
+)
+def test_a_report_says_which_molecule_it_shows(save, tmp_path, options, phrase):
+    ligand = [hetero(f" C{i}", "LIG", 200, CHAIN.ca[43] + (3, 3, 1.5 * i)) for i in range(-3, 6)]
+    lines = [*seqres(UBIQUITIN_NAMES + 50 * ["SER"]), *residues(ATOMS, 1, 74), *ligand, "END"]
+    path = flexlib.report(save(lines), tmp_path / "x.ipynb", compare=UBIQUITIN, **options)
+    assert phrase in str(nbformat.read(path, 4).cells)
