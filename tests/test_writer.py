@@ -88,11 +88,11 @@ def test_residues_with_no_value_or_no_coordinates(suffix, tmp_path):
 
 
 @both_formats
-def test_modified_residues_keep_their_names(suffix, save, tmp_path):
+def test_modified_residues_are_written_as_their_parents(suffix, save, tmp_path):
     lines = edited(1, lambda line: put(line, 17, "MSE").replace(" SD ", "SE  "))
     lines = edited(68, lambda line: put(line, 17, "HSD"), lines)
-    read, back = rewritten(save(lines), tmp_path / f"out.{suffix}")
-    assert back.chains[0].resname.tolist() == read.chains[0].resname.tolist()
+    _, back = rewritten(save(lines), tmp_path / f"out.{suffix}")
+    assert back.chains[0].resname.tolist() == CHAIN.resname.tolist()
     np.testing.assert_array_equal(back.chains[0].atoms, CHAIN.atoms)
 
 
@@ -128,7 +128,8 @@ def test_the_output_stands_for_the_same_molecule(suffix, tmp_path):
     source, output = flexlib.example("1hvr.pdb"), tmp_path / f"1hvr.{suffix}"
     read, back = rewritten(source, output)
     assert back.others.resname.tolist() == read.others.resname.tolist() != []
-    pd.testing.assert_frame_equal(flexlib.predict(output), flexlib.predict(source))
+    ours, theirs = (flexlib.predict(path).drop(columns="resname") for path in (output, source))
+    pd.testing.assert_frame_equal(ours, theirs)
 
 
 @both_formats

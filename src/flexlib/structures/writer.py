@@ -13,7 +13,7 @@ from flexlib.structures.atoms import Atoms, changes
 from flexlib.structures.chain import Chain, Structure
 from flexlib.structures.headers import add_unobserved, copy_records, remark_465, still_unobserved
 from flexlib.structures.reading.bcolumn import LOW_PLDDT, UNSTATED, Legend
-from flexlib.structures.residues import ATOM_NAMES, parent
+from flexlib.structures.residues import ATOM_NAMES
 
 STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif")
 
@@ -23,7 +23,6 @@ _LOWEST_NUMBER, _HIGHEST_NUMBER = -999, 9999
 _RESNAME_WIDTH, _SEGMENT_WIDTH = 3, 4
 
 _NO_VALUE = -1.0
-_SELENIUM = {("MSE", "SD"), ("SEC", "SG")}  # kept in the slot of the parent's sulfur
 
 
 def is_structure(path: PathLike) -> bool:
@@ -140,8 +139,8 @@ def _partners(models: Sequence[Chain], source: Structure | None) -> Atoms:
 
 
 def _resname(name: str, letter: str) -> str:
-    """The file's own name, if it fits and tells the parent; else the parent's."""
-    if len(name) <= _RESNAME_WIDTH and (parent(name) or "X") == letter:
+    """The parent's name, since only its atoms are left; or the file's own, if none is known."""
+    if letter == "X" and len(name) <= _RESNAME_WIDTH:
         return name
     return gemmi.expand_one_letter(letter, gemmi.ResidueKind.AA) or "UNK"
 
@@ -194,11 +193,7 @@ def _amino_acid(protein: Chain, row: int, value: float) -> gemmi.Residue:
     letter = protein.sequence[row]
     resname = _resname(str(protein.resname[row]), letter)
     slots = zip(ATOM_NAMES[letter], protein.atoms[row].tolist(), strict=True)
-    atoms = [
-        ("SE", "SE", xyz) if (resname, name) in _SELENIUM else (name, name[0], xyz)
-        for name, xyz in slots
-        if name and not math.isnan(xyz[0])
-    ]
+    atoms = [(name, name[0], xyz) for name, xyz in slots if name and not math.isnan(xyz[0])]
     return _residue(resname, protein.resnum[row], protein.icode[row], atoms, value)
 
 
