@@ -32,13 +32,14 @@ def read_gro(path: Path, source: str) -> Contents:
         records, box_line = list(islice(lines, count)), next(lines, "")
         if len(records) < count:
             raise FlexlibError(f"{source}: truncated: {len(records):,} lines for {count:,} atoms")
-        model = Model(_read_atoms(records), _read_box(box_line))
+        model = Model(read_atoms(records), read_box(box_line))
         has_more = bool(file.read(_LONGEST_LINE).strip())
     notes = ("used the first of several frames",) if has_more else ()
     return Contents(Header(), iter([model]), notes=notes)
 
 
-def _read_atoms(records: list[str]) -> Atoms:
+def read_atoms(records: list[str]) -> Atoms:
+    """The atoms on some lines of a frame. Raises ValueError for an unreadable one."""
     first_point = records[0].index(".", _XYZ_START)
     width = records[0].index(".", first_point + 1) - first_point
     lines = [record.encode("ascii", "replace") for record in records]
@@ -56,7 +57,8 @@ def _read_atoms(records: list[str]) -> Atoms:
     )
 
 
-def _read_box(line: str) -> np.ndarray:
+def read_box(line: str) -> np.ndarray:
+    """Box vectors in Å, as rows, from the last line of a frame."""
     numbers = [float(word) for word in line.split()]
     if len(numbers) not in (3, 9):
         raise ValueError("the atoms are not followed by a box")
