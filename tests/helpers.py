@@ -23,7 +23,7 @@ XRAY = "EXPDTA    X-RAY DIFFRACTION"
 
 def cli(*arguments, **options):
     command = [sys.executable, "-m", "flexlib", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, **options)
 
 
 def put(line, column, text):
