@@ -493,7 +493,8 @@ def test_a_model_that_never_ends_is_refused(filler, monkeypatch):
         while True:
             yield filler * 10_000
 
-    monkeypatch.setattr(pdb, "MAX_TEXT", 2_000_000)
+    for limit in "MAX_TEXT", "_LONGEST_HEADER":
+        monkeypatch.setattr(pdb, limit, 2_000_000)
     with pytest.raises(FlexlibError, match="past the limit|endless line"):
         list(pdb.stream_pdb(endless(), "bomb"))
 

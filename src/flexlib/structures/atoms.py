@@ -1,7 +1,8 @@
 """The table of atoms that every file and object is first turned into."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import gemmi
@@ -62,6 +63,7 @@ class Atoms:
         return cls(**columns, **absent)
 
     @classmethod
+    @cache
     def none(cls) -> "Atoms":
         """A table with no rows."""
         return cls.of(np.array([], str))
@@ -96,6 +98,13 @@ def changes(*columns: np.ndarray) -> np.ndarray:
     for column in columns:
         changed[1:] |= column[1:] != column[:-1]
     return changed
+
+
+def among(column: np.ndarray, names: Collection[str]) -> np.ndarray:
+    """As ``np.isin``, but faster for a column of text that changes only between residues."""
+    starts = changes(column)
+    found = np.array([name in names for name in column[starts].tolist()], bool)
+    return found[np.cumsum(starts) - 1]
 
 
 def as_text(characters: np.ndarray) -> np.ndarray:
@@ -176,12 +185,13 @@ class Header:
 
 
 class Contents(NamedTuple):
-    """A source's header, its models one at a time, and how many of them there are."""
+    """A source's header, its models one at a time, their number, notes, and a name for tables."""
 
     header: Header
     models: Iterator[Model]
     n_models: int = 1
     notes: tuple[str, ...] = ()
+    name: str = ""
 
 
 def simulation_box(parsed: gemmi.Structure) -> np.ndarray:

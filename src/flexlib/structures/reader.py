@@ -71,7 +71,7 @@ def read_structure(
     """
     if isinstance(source, Structure):
         return _reinterpret(source, bfactors, plddt)
-    header, models, n_models, notes = load(source)
+    header, models, n_models, notes, name = load(source)
     where = source_name(source)
     frames, parts = join_parts(models, where)
     model = next(frames)
@@ -83,7 +83,7 @@ def read_structure(
         notes += (f"took the {parts} models for the copies of one assembly",)
 
     structure = Structure(
-        name=structure_name(source),
+        name=name,
         source=where,
         chains=tuple(protein.chains),
         title=header.title,

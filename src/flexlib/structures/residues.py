@@ -88,7 +88,6 @@ def parent(resname: str) -> str | None:
     return letter if letter in LETTERS else "X"
 
 
-@cache
 def slot(letter: str, atom: str) -> int:
     """Where an atom is kept in its residue; -1 for hydrogens and for a modification's atoms."""
     atom = atom.upper()

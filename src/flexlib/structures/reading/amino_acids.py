@@ -1,11 +1,12 @@
 """The first half of the reader's rules: which atoms make a residue, and which are amino acids."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from flexlib.structures.atoms import NO_BOX, Atoms, Header
+from flexlib.structures.atoms import NO_BOX, Atoms, Header, among
 from flexlib.structures.chain import LONGEST_BOND, SHORTEST_STEP, Chain
 from flexlib.structures.geometry import norm
 from flexlib.structures.periodic import is_periodic, lattice_shifts
@@ -57,6 +58,8 @@ def _part_namesakes(atoms: Atoms, ca: np.ndarray, starts: np.ndarray) -> None:
     run = np.cumsum(starts) - 1
     before, after = ca[:-1], ca[1:]
     twice = (run[before] == run[after]) & (atoms.altloc[before] == atoms.altloc[after])
+    if not twice.any():
+        return
     same_place = norm(atoms.xyz[after] - atoms.xyz[before]) < SHORTEST_STEP
     first_name = atoms.name[starts]
     for one, other in zip(before[twice & ~same_place], after[twice & ~same_place], strict=True):
@@ -66,14 +69,16 @@ def _part_namesakes(atoms: Atoms, ca: np.ndarray, starts: np.ndarray) -> None:
 
 def _gather_strays(atoms: Atoms, ca: np.ndarray, run: np.ndarray, first: np.ndarray) -> np.ndarray:
     """The residue of each run of atoms. Some programs list side chains or conformers later."""
+    columns = atoms.label, atoms.segment, atoms.resnum, atoms.icode
+    keys = list(zip(*(column[first].tolist() for column in columns), strict=True))
+    home = np.arange(len(first))
+    if len(set(keys)) == len(keys):
+        return home
+
     own_ca = np.full(len(first), ABSENT)
     own_ca[run[ca[::-1]]] = ca[::-1]  # backwards, so that the first conformer's stays
     altloc = np.where(own_ca == ABSENT, "", atoms.altloc[own_ca]).tolist()
-    columns = atoms.label, atoms.segment, atoms.resnum, atoms.icode
-    keys = zip(*(column[first].tolist() for column in columns), strict=True)
     resname, has_ca = atoms.resname[first].tolist(), (own_ca != ABSENT).tolist()
-
-    home = np.arange(len(first))
     latest: dict[tuple[object, ...], int] = {}
     for index, key in enumerate(keys):
         if (earlier := latest.get(key)) is not None:
@@ -109,7 +114,7 @@ def find_amino_acids(
     doubtful = has[:, CA] & ~keep
     deposited = header.measured and header.block is not None  # its names are not home-made
     if doubtful.any() and not deposited:
-        doubtful &= ~np.isin(resname, [*CAPS, *CALCIUM])
+        doubtful &= ~among(resname, [*CAPS, *CALCIUM])
         both = np.flatnonzero(keep | doubtful)
         only_ca = np.bincount(residue)[both] == 1
         keep[both] = _in_a_chain(atoms[rows[both, CA]], keep[both], only_ca, box)
@@ -141,13 +146,18 @@ def _fill_slots(
     """The row of the first atom listed for each slot of each residue, shape (residues, 15)."""
     listed = atoms.name.tolist()
     names = {name: index for index, name in enumerate(set(listed))}
-    slot_of = np.array([[slot(letter, name) for name in names] for letter in LETTERS], int)
-    slots = slot_of[kind[residue], np.fromiter(map(names.get, listed), int, len(listed))]
+    slot_of = np.array([_slot_by_kind(name) for name in names])
+    slots = slot_of[np.fromiter(map(names.get, listed), int, len(listed)), kind[residue]]
     usable = np.flatnonzero((slots >= 0) & (atoms.resname == resname[residue]))
     places, first = np.unique(residue[usable] * SLOTS + slots[usable], return_index=True)
     rows = np.full((len(kind), SLOTS), ABSENT)
     rows.flat[places] = usable[first]
     return rows
+
+
+@lru_cache(maxsize=4096)
+def _slot_by_kind(name: str) -> np.ndarray:
+    return np.array([slot(letter, name) for letter in LETTERS])
 
 
 def _in_a_chain(ca: Atoms, known: np.ndarray, only_ca: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -185,6 +195,7 @@ def heavy_first_conformer(atoms: Atoms) -> Atoms:
     return replace(atoms, element=element)[usable]
 
 
+@lru_cache(maxsize=4096)
 def _element(stated: str, name: str, resname: str) -> str:
     """The element as stated, or else as the atom's name implies."""
     if stated.isalpha() and stated != "X":

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from flexlib.structures.atoms import Atoms, changes
+from flexlib.structures.atoms import Atoms, among, changes
 from flexlib.structures.chain import LONGEST_BOND, LONGEST_STEP, Chain
 from flexlib.structures.geometry import norm
 from flexlib.structures.reading.amino_acids import ABSENT, AminoAcids
@@ -47,6 +47,8 @@ def free_amino_acids(found: AminoAcids, atoms: Atoms) -> np.ndarray:
     lone = ~(linked | np.r_[linked[1:], False])
 
     free = np.zeros(len(chain), bool)
+    if not lone.any():
+        return free
     for start, stop in pairwise([*np.flatnonzero(starts).tolist(), len(chain)]):
         rows = slice(start, stop)
         if lone[rows].all():
@@ -73,7 +75,7 @@ class _Growing:
 def link_chains(found: AminoAcids, atoms: Atoms) -> list[np.ndarray]:
     """The places of each chain's residues, in order."""
     chain, ca = found.chain, found.rows[:, CA]
-    caps_so_far = np.cumsum(np.isin(atoms.resname, list(CAPS)))[ca]
+    caps_so_far = np.cumsum(among(atoms.resname, CAPS))[ca]
     capped = np.r_[np.diff(caps_so_far) > 0, False]
     # Where chains have ids, caps are as likely to close a gap.
     terminal = (found.rows[:, OXT] != ABSENT) | (capped & (chain.label == ""))

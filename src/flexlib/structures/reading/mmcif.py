@@ -1,7 +1,7 @@
 """mmCIF files and gemmi's structures, as tables of atoms."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -95,30 +95,20 @@ def _read_models(parsed: gemmi.Structure, plddt: _ResidueScores, source: str) ->
     box = simulation_box(parsed)
     for model in parsed:
         with wrap_errors(source, "has unreadable atom records", *_GEMMI_ERRORS):
-            atoms = _read_atoms(model, plddt)
+            atoms = _read_atoms(model, plddt, parsed.input_format == gemmi.CoorFormat.Pdb)
         yield Model(atoms, box)
 
 
-def _read_atoms(model: gemmi.Model, plddt: _ResidueScores) -> Atoms:
-    alone = gemmi.Structure()
-    alone.add_model(model)
-    # gemmi's flat table refuses ids of eight letters or more, so they are taken out first.
-    residues = []
-    for piece, gemmi_chain in enumerate(alone[0]):
-        label, gemmi_chain.name = gemmi_chain.name.strip(), ""
-        for residue in gemmi_chain:
-            subchain = residue.subchain
-            unplaced = residue.label_seq is None and residue.het_flag != "H"
-            score = np.nan if unplaced else plddt.get((subchain, residue.label_seq), np.nan)
-            residues.append((len(residue), piece, label, subchain, residue.segment, score))
-            residue.subchain = residue.entity_id = ""
-    if not residues:
+def _read_atoms(model: gemmi.Model, plddt: _ResidueScores, from_pdb: bool) -> Atoms:
+    if not model.count_atom_sites():
         return Atoms.none()
-    size, *per_residue = map(np.array, zip(*residues, strict=True))
-    pieces, labels, subchains, segments, scores = (np.repeat(c, size) for c in per_residue)
-
-    flat: Any = gemmi.FlatStructure(alone)
-    flat.strings_as_numbers = False
+    pieces = np.repeat(np.arange(len(model)), [piece.count_atom_sites() for piece in model])
+    flat, subchains = _flatten(model)
+    segments, scores = np.full(len(pieces), ""), np.full(len(pieces), np.nan)
+    if from_pdb:
+        segments = _per_atom(model, lambda residue: residue.segment)
+    if plddt:
+        scores = _per_atom(model, lambda residue: _score(residue, plddt))
     ligand = flat.entity_type == gemmi.EntityType.NonPolymer.value
     atoms = Atoms(
         name=_text(flat.atom_names),
@@ -127,7 +117,7 @@ def _read_atoms(model: gemmi.Model, plddt: _ResidueScores) -> Atoms:
         resname=_text(flat.residue_names),
         resnum=np.where(flat.resnums == np.iinfo(np.int32).min, 0, flat.resnums).astype(int),
         icode=_text(flat.icodes),
-        label=labels,
+        label=np.array([piece.name.strip() for piece in model])[pieces],
         segment=segments,
         subchain=subchains,
         piece=np.cumsum(changes(pieces, subchains)),
@@ -139,10 +129,40 @@ def _read_atoms(model: gemmi.Model, plddt: _ResidueScores) -> Atoms:
     return _unmerged(atoms, flat.serials, pieces)
 
 
+def _flatten(model: gemmi.Model) -> tuple[Any, np.ndarray]:
+    """gemmi's own table of a model's atoms, and each atom's subchain."""
+    alone = gemmi.Structure()
+    alone.add_model(model)
+    subchains = None
+    try:
+        flat: Any = gemmi.FlatStructure(alone)
+    except RuntimeError:  # it has no room for ids of eight letters or more
+        subchains = _per_atom(model, lambda residue: residue.subchain)
+        for piece in alone[0]:
+            piece.name = ""
+            for residue in piece:
+                residue.subchain = residue.entity_id = ""
+        flat = gemmi.FlatStructure(alone)
+    flat.strings_as_numbers = False
+    return flat, _text(flat.subchains) if subchains is None else subchains
+
+
+def _per_atom(model: gemmi.Model, value: Callable[[gemmi.Residue], object]) -> np.ndarray:
+    residues = [residue for piece in model for residue in piece]
+    return np.repeat(np.array(list(map(value, residues))), list(map(len, residues)))
+
+
+def _score(residue: gemmi.Residue, plddt: _ResidueScores) -> float:
+    if residue.label_seq is None and residue.het_flag != "H":
+        return np.nan
+    return plddt.get((residue.subchain, residue.label_seq), np.nan)
+
+
 def _text(column: np.ndarray) -> np.ndarray:
     """A column of gemmi's C strings or single characters as text."""
     characters = np.ascontiguousarray(column).view(np.uint8).reshape(len(column), -1)
-    return as_text(characters[:, : max(1, characters.any(axis=0).sum())])
+    width = np.strings.str_len(column).max() if column.dtype.kind == "S" else 1
+    return as_text(characters[:, : max(width, 1)])
 
 
 def _unmerged(atoms: Atoms, serials: np.ndarray, pieces: np.ndarray) -> Atoms:
@@ -162,8 +182,9 @@ def _unmerged(atoms: Atoms, serials: np.ndarray, pieces: np.ndarray) -> Atoms:
 def _check_ending(text: str, parsed: gemmi.Structure, atoms: Atoms, source: str) -> None:
     """Refuse a file that stops among its atoms, where the file itself shows that more were due."""
     last_line = text[-500:].rstrip().rpartition("\n")[2]
-    among_atoms = text.rfind("\n_") == text.rfind("\n_atom_site.") and last_line.strip() != "#"
-    if not among_atoms or atoms.hetero[-1]:
+    if last_line.strip() == "#" or atoms.hetero[-1]:
+        return
+    if not text.startswith("\n_atom_site.", text.rfind("\n_")):  # another table follows the atoms
         return
     last_chain = parsed[0][-1]
     entity = parsed.get_entity_of(last_chain.get_subchain(last_chain[-1].subchain))

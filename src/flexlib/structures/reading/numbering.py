@@ -6,6 +6,7 @@ Several are ambiguous by themselves, so a number is read as what follows the one
 """
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
@@ -25,6 +26,12 @@ def read_numbers(written: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np
     [9999, 10000, 10010]
     """
     starts = changes(written, label)
+    residue = np.cumsum(starts) - 1
+    with suppress(ValueError):  # the usual file needs none of the rest
+        plain = np.array(list(map(int, written[starts].tolist())))
+        if plain.max() <= _OVERFLOW - _LONGEST_JUMP:
+            return plain[residue], label
+
     numbers: list[int] = []
     labels: list[str] = []
     number, chain, previous_field = 0, "", ""
@@ -43,7 +50,6 @@ def read_numbers(written: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np
         previous_field = field
         numbers.append(number)
         labels.append(chain)
-    residue = np.cumsum(starts) - 1
     return np.array(numbers)[residue], np.array(labels)[residue]
 
 

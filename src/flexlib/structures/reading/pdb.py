@@ -40,7 +40,7 @@ _ATOM_OR_TER = re.compile(rb"\n((?:ATOM|HETATM|TER).*)")
 _BOUNDARY = re.compile(r"\n(?:ENDMDL|MODEL\b|END\b)")
 _END = re.compile(r"\nEND\b")
 _CELL_OR_METHOD = re.compile(r"\n(CRYST1|EXPDTA)(.*)")
-_LONGEST_LINE = 1_000_000
+_LONGEST_LINE, _LONGEST_HEADER = 1_000_000, 30_000_000  # characters
 
 
 class _ModelText(NamedTuple):
@@ -115,7 +115,11 @@ def _split_models(chunks: Iterable[str], source: str) -> Iterator[_ModelText]:
             header = text.lead if header is None else header
             line = text.first_line + text.records.count("\n")
             lead, records, at = [], [], boundary.start()
-        if sum(map(len, lead + records)) > MAX_TEXT:
+        if sum(map(len, lead)) > _LONGEST_HEADER:
+            raise FlexlibError(
+                f"{source}: past the limit of {_LONGEST_HEADER // 10**6} MB with no atom"
+            )
+        if sum(map(len, records)) > MAX_TEXT:
             raise FlexlibError(f"{source}: a model is past the limit of {MAX_TEXT // 10**6} MB")
     if records:
         text = _joined(lead, records, line)
@@ -178,8 +182,8 @@ def _read_atoms(text: _ModelText, source: str) -> Atoms:
 
     resname, label = _names_and_labels(columns)
     written, icode = as_text(columns[:, _RESNUM]), as_text(columns[:, _ICODE])
-    five_digits = _is_digit(columns[:, _RESNUM.start : _ICODE.stop]).all(axis=1)
-    if five_digits.any():
+    if _is_digit(columns[:, _ICODE]).any():
+        five_digits = _is_digit(columns[:, _RESNUM.start : _ICODE.stop]).all(axis=1)
         written = np.where(five_digits, written + icode, written)
         icode = np.where(five_digits, "", icode)
     resnum, label = read_numbers(written, label)
@@ -210,6 +214,8 @@ def _is_digit(characters: np.ndarray) -> np.ndarray:
 
 def _realign(columns: np.ndarray) -> None:
     """Pull back the lines that a six-digit serial or a five-digit residue number has pushed on."""
+    if (columns[:, _DECIMAL_POINT] == ord(".")).all():
+        return
     for spilled, gap in (_AFTER_SERIAL, _AFTER_SERIAL), (_ICODE.start, _ICODE.stop):
         pushed = (columns[:, _DECIMAL_POINT + 1 : _DECIMAL_POINT + 3] == ord(".")).any(axis=1)
         rows = np.flatnonzero(pushed & _is_digit(columns[:, spilled]))

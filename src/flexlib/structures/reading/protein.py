@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flexlib.io.errors import FlexlibError
-from flexlib.structures.atoms import Atoms, Header, Model, changes
+from flexlib.structures.atoms import Atoms, Header, Model, among, changes
 from flexlib.structures.chain import Chain, tally
 from flexlib.structures.geometry import kd_tree, norm
 from flexlib.structures.periodic import is_periodic, lattice_shifts, make_whole
@@ -48,8 +48,9 @@ class Protein(NamedTuple):
 
 def find_protein(model: Model, header: Header, source: str) -> Protein:
     """The protein chains of a model, made whole if a simulation's box splits them."""
-    dry = np.flatnonzero(~np.isin(model.atoms.resname, WATERS))
-    atoms = model.atoms if len(dry) == len(model.atoms) else model.atoms[dry]
+    dry = np.flatnonzero(~among(model.atoms.resname, WATERS))
+    water_last = not len(dry) or dry[-1] == len(dry) - 1  # as is usual, and then nothing is copied
+    atoms = model.atoms[: len(dry)] if water_last else model.atoms[dry]
     if not (atoms.name == "CA").any():
         raise _no_protein(source)
     residue = group_residues(atoms)
@@ -58,7 +59,8 @@ def find_protein(model: Model, header: Header, source: str) -> Protein:
         raise _no_protein(source)
     if not np.isnan(atoms.xyz).all():
         check_coordinates(found.chain, found.rows, source)
-        found = found._replace(chain=make_whole(mend_labels(found.chain), model.box))
+        chain = mend_labels(found.chain)
+        found = found._replace(chain=make_whole(chain, model.box) if model.box.any() else chain)
 
     free = free_amino_acids(found, atoms)
     found = found.take(~free) if free.any() else found
@@ -69,14 +71,16 @@ def find_protein(model: Model, header: Header, source: str) -> Protein:
 
     order = np.concatenate(places)
     rows = found.rows[order]
-    other = ~np.isin(residue, found.residue[order])
+    in_chain = np.zeros(residue.max() + 1, bool)
+    in_chain[found.residue[order]] = True
+    other = ~in_chain[residue]
     notes += _rowless_notes(atoms, residue, other)
     return Protein(chains, np.where(rows == ABSENT, ABSENT, dry[rows]), dry[other], labels, notes)
 
 
 def _rowless_notes(atoms: Atoms, residue: np.ndarray, other: np.ndarray) -> list[str]:
     """Account for whatever has a C-alpha atom and may be an amino acid, yet is in no chain."""
-    ca = np.flatnonzero(other & (atoms.name == "CA"))
+    ca = np.flatnonzero(other)[atoms.name[other] == "CA"]
     one_each = ca[np.unique(residue[ca], return_index=True)[1]]
     names = [name for name in atoms.resname[one_each].tolist() if parent(name) != ""]
     names = [name for name in names if name not in CALCIUM]
@@ -89,9 +93,9 @@ def _no_protein(source: str) -> FlexlibError:
 
 def check_coordinates(chain: Chain, rows: np.ndarray, source: str) -> None:
     """Refuse an atom that is listed with no sound coordinates, unlike one that is not listed."""
-    sound = (np.abs(chain.atoms) < _FARTHEST).all(axis=2)
-    bad = (~sound & (rows != ABSENT)).any(axis=1)
-    if bad.any():
+    sound = np.abs(chain.atoms) < _FARTHEST
+    if np.count_nonzero(sound) < 3 * np.count_nonzero(rows != ABSENT):
+        bad = (~sound.all(axis=2) & (rows != ABSENT)).any(axis=1)
         raise FlexlibError(f"{source}: NaN or absurd coordinates in {chain.spans(bad)}")
 
 
@@ -114,7 +118,7 @@ def find_others(model: Model, protein: Protein) -> Atoms:
     if not len(protein.other_rows):
         return Atoms.none()
     others = model.atoms[protein.other_rows]
-    others = heavy_first_conformer(others[~np.isin(others.resname, list(CAPS))])
+    others = heavy_first_conformer(others[~among(others.resname, CAPS)])
     if not len(others) or not is_periodic(model.box):
         return others
 

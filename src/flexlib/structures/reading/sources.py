@@ -42,6 +42,8 @@ Readable = PathLike | Structure | gemmi.Structure | UniverseOrGroup | MDTrajTraj
 
 def object_kind(source: object) -> str | None:
     """The library that an object is of: "gemmi", "MDAnalysis" or "mdtraj". None for all else."""
+    if isinstance(source, str | Path):
+        return None
     classes = {
         "gemmi": ["Structure"],
         "MDAnalysis": ["Universe", "AtomGroup"],
@@ -99,21 +101,27 @@ _BY_SUFFIX: dict[str, Callable[[Path, str], Contents]] = {
 }
 
 
+_BY_LIBRARY: dict[str, Callable[[Any, str], Contents]] = {
+    "gemmi": read_gemmi,
+    "MDAnalysis": topology.read_atom_group,
+    "mdtraj": topology.read_mdtraj,
+}
+
+
+def _read_text_file(path: Path, source: str) -> Contents:
+    text = read_text(path)
+    contents = read_mmcif(text, source) if is_mmcif(text) else read_pdb(text, source)
+    return contents._replace(notes=tuple(download_notes(path)))
+
+
 def load(source: Any) -> Contents:
     """The header and the models of a file or an object."""
-    match object_kind(source):
-        case "gemmi":
-            return read_gemmi(source, source_name(source))
-        case "MDAnalysis":
-            return topology.read_atom_group(source.atoms, source_name(source))
-        case "mdtraj":
-            return topology.read_mdtraj(source, source_name(source))
-    path, name = _locate(source), str(source)
-    if suffix(path) in _BY_SUFFIX:
-        return _BY_SUFFIX[suffix(path)](path, name)
-    text = read_text(path)
-    contents = read_mmcif(text, name) if is_mmcif(text) else read_pdb(text, name)
-    return contents._replace(notes=tuple(download_notes(path)))
+    if library := object_kind(source):
+        contents = _BY_LIBRARY[library](source, source_name(source))
+        return contents._replace(name=structure_name(source))
+    path = _locate(source)
+    contents = _BY_SUFFIX.get(suffix(path), _read_text_file)(path, str(source))
+    return contents._replace(name=stem(path))
 
 
 def stream_models(source: Any) -> Iterator[Model]:

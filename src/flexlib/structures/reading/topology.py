@@ -58,7 +58,7 @@ def read_topology_file(path: Path, source: str) -> Contents:
         if is_gzip(path):
             read_text(path)  # refuses one that expands past the limit, as MDAnalysis would not
         universe = MDAnalysis.Universe(str(path), topology_format=kind, format=kind, to_guess=())
-        return read_atom_group(universe.atoms, source)
+        return read_atom_group(universe, source)
 
 
 def _is_amber(path: Path) -> bool:
@@ -66,8 +66,9 @@ def _is_amber(path: Path) -> bool:
         return file.read(1) == "%"
 
 
-def read_atom_group(group: Any, source: str) -> Contents:
-    """The atoms of an MDAnalysis AtomGroup, in the frame that its universe is at."""
+def read_atom_group(selection: Any, source: str) -> Contents:
+    """The atoms of an MDAnalysis Universe or AtomGroup, in the frame that it is at."""
+    group = selection.atoms
     attributes = {
         "name": "names",
         "element": "elements",
