@@ -27,14 +27,14 @@ class SpringSolution(Solution):
     ) -> None:
         self.calibration = calibrations.get(self.variant)
         self._members = members
-        self.graph, topology = build_graph(molecule, inputs["residues"], inputs["edges"])
+        self.graph, self.topology = build_graph(molecule, inputs["residues"], inputs["edges"])
         self.stiffness, self._states = predict_stiffness(members, self.graph)
         if solver:
             partner_pairs, partner_blocks = partner_springs(molecule)
             self.network = factor_network(
                 np.vstack([molecule.chain.ca, molecule.beads]),
-                np.vstack([topology.pairs, partner_pairs]),
-                np.vstack([topology.blocks(self.stiffness), partner_blocks]),
+                np.vstack([self.topology.pairs, partner_pairs]),
+                np.vstack([self.topology.blocks(self.stiffness), partner_blocks]),
             )
 
     def uncalibrated(self, variance: np.ndarray | None = None) -> Uncalibrated:
