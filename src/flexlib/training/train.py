@@ -55,6 +55,8 @@ def train(
     output: PathLike | None = None,
     model: str = DEFAULT,
     *,
+    seed: int = 0,
+    epochs: int | None = None,
     jobs: int = -1,
     **settings: Any,
 ) -> Model:
@@ -71,17 +73,22 @@ def train(
         Where to write the model file (.npz).
     model
         "springs" (needs the ``train`` extra) or "flexpred".
+    seed
+        The same seed gives the same weights.
+    epochs
+        For springs: passes over the corpus.
     jobs
         Fits to run at once; -1 for one per core.
     settings
-        ``seed``, and for springs ``epochs``, or any other change to the recipe. A model's
-        ``card["settings"]`` lists them all.
+        Any other change to the recipe. A model's ``card["settings"]`` lists them all.
     """
     if model not in KINDS:
         raise FlexlibError(f"no kind of model {model!r}; there are {', '.join(KINDS)}")
-    given = {name: value for name, value in settings.items() if value is not None}
+    settings["seed"] = seed
+    if epochs is not None:
+        settings["epochs"] = epochs
     with wrap_errors(model, "has no such setting", TypeError):
-        recipe = Recipe(**given) if model == "springs" else SvrRecipe(**given)
+        recipe = Recipe(**settings) if model == "springs" else SvrRecipe(**settings)
     corpus = open_corpus(corpus)
     if output is not None:
         check_output(output, corpus.path.glob("*.tsv*"))
