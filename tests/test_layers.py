@@ -22,7 +22,7 @@ LAYERS = [
 
 
 def imported_layers(path):
-    imports = (n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom))
+    imports = (n for n in ast.walk(ast.parse(path.read_bytes())) if isinstance(n, ast.ImportFrom))
     return {n.module.split(".")[1] for n in imports if n.module.startswith("flexlib.")}
 
 

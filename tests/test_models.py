@@ -24,6 +24,7 @@ from flexlib.models.springs.graph import build_graph
 from flexlib.models.springs.inputs import EDGE_INPUTS, RESIDUE_INPUTS
 from flexlib.models.store import SHIPPED, save_model
 from flexlib.models.svr import apply_svr, fit_svr
+from flexlib.structures.chain import join
 from flexlib.structures.molecule import Molecule
 from flexlib.training.settings import Recipe, SvrRecipe
 
@@ -71,6 +72,12 @@ def test_atomic_contacts_find_the_hydrogen_bonds_of_a_helix():
     assert graph.edges[..., :4].max() > 1 and not graph.edges[..., disulfide].any()
     trace, _ = build_graph(Molecule.bare(CHAIN.trace()), ["residue_type"], ["atomic_contacts"])
     assert not trace.edges.any()
+
+
+def test_the_order_of_the_chains_changes_nothing():
+    halves = [CHAIN[:9], replace(CHAIN[9:], part=np.ones(67, int))]  # cut in the hairpin's turn
+    backwards = rmsf_of(join(halves[::-1]))
+    np.testing.assert_allclose(np.roll(backwards, 9), rmsf_of(join(halves)), rtol=1e-3)
 
 
 @pytest.mark.parametrize("input_name", RESIDUE_INPUTS)

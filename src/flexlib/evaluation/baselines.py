@@ -13,6 +13,7 @@ from flexlib.models.springs.graph import build_graph
 from flexlib.models.springs.inputs import RESIDUE_INPUTS
 from flexlib.structures.chain import Chain
 
+_TREE_INPUTS = [name for name in RESIDUE_INPUTS if name != "atomic_contacts_by_row"]
 _AVERAGED_NEIGHBOURS = 10
 
 # These have no unit, so only their correlation means anything.
@@ -25,7 +26,7 @@ UNSCALED: dict[str, Callable[[Chain], np.ndarray]] = {
 def _tree_inputs(protein: Protein) -> np.ndarray:
     """Every input of the spring model, with its averages along the chain and in space."""
     simulated = as_simulated(protein)
-    graph, _ = build_graph(simulated.molecule, list(RESIDUE_INPUTS), ["log_distance"])
+    graph, _ = build_graph(simulated.molecule, _TREE_INPUTS, ["log_distance"])
     along_chain = graph.nodes[graph.bonded].mean(axis=1)
     in_space = graph.nodes[graph.neighbours[:, :_AVERAGED_NEIGHBOURS]].mean(axis=1)
     return np.hstack([graph.nodes, along_chain, in_space])[simulated.resolved]

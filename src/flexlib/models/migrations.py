@@ -21,7 +21,7 @@ _INPUTS_OF_FORMAT_1 = {
             "atoms_present",
             "whole_body",
             "solved_gnm",
-            "atomic_contacts",
+            "atomic_contacts_by_row",
         ],
         "edges": [
             "ca_distance",
@@ -29,7 +29,7 @@ _INPUTS_OF_FORMAT_1 = {
             "log_distance",
             "orientation",
             "sequence_offset",
-            "atomic_contacts",
+            "atomic_contacts_by_row",
         ],
     },
     "flexpred": {

@@ -29,10 +29,11 @@ def _fade(distance: np.ndarray, full: float, none: float) -> np.ndarray:
     return ((none - distance) / (none - full)).clip(0, 1)
 
 
-def atomic_contacts(around: Neighbourhood) -> np.ndarray:
+def atomic_contacts(around: Neighbourhood, position: np.ndarray) -> np.ndarray:
     """Packing, hydrogen bonds and disulfides on each edge, shape (n, k, CHANNELS).
 
-    They are zero where the file lacks the atoms.
+    They are zero where the file lacks the atoms. Residues whose `position` differs by one count as
+    bonded, and the peptide bond is no contact.
     """
     chain = around.chain
     used = chain.present & around.ordered[:, None]
@@ -42,8 +43,8 @@ def atomic_contacts(around: Neighbourhood) -> np.ndarray:
     side_chain = slot >= CB
 
     a, b, distance = close_pairs(chain.atoms[used], _PACKING[1])
-    least_apart = np.where(side_chain[a] | side_chain[b], 1, 2)  # the peptide bond is no contact
-    apart = residue[b] - residue[a] >= least_apart
+    least_apart = np.where(side_chain[a] | side_chain[b], 1, 2)
+    apart = position[residue[b]] - position[residue[a]] >= least_apart
     a, b = np.r_[a[apart], b[apart]], np.r_[b[apart], a[apart]]
     distance = np.tile(distance[apart], 2)
     edge = _edges_between(around.neighbours, residue[a], residue[b])

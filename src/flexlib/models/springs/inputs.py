@@ -37,7 +37,12 @@ class Surroundings(Neighbourhood):
 
     @cached_property
     def atomic(self) -> np.ndarray:
-        return atomic_contacts(self)
+        return atomic_contacts(self, np.arange(self.n) + self.chain_start)
+
+    @cached_property
+    def atomic_by_row(self) -> np.ndarray:
+        """As `atomic`, but the end of one chain counts as bonded to the start of the next."""
+        return atomic_contacts(self, np.arange(self.n))
 
     @cached_property
     def contacts(self) -> ResidueContacts:
@@ -116,6 +121,10 @@ def _atoms_present(s: Surroundings) -> np.ndarray:
     return np.column_stack([s.chain.present[:, OXYGEN], s.chain.complete]) & s.ordered[:, None]
 
 
+def _sum_over_edges(s: Surroundings, values: np.ndarray) -> np.ndarray:
+    return (s.fade[:, None] @ values)[:, 0] / 3
+
+
 def _loose_stretches(s: Surroundings) -> np.ndarray:
     """Whether a residue is missing or disordered, and how it lies to the stretches that are.
 
@@ -170,7 +179,8 @@ RESIDUE_INPUTS: dict[str, Callable[[Surroundings], np.ndarray]] = {
     "phi_psi": _phi_psi,
     "beside_gap": _beside_gap,
     "atoms_present": _atoms_present,
-    "atomic_contacts": lambda s: (s.fade[:, None] @ s.atomic)[:, 0] / 3,
+    "atomic_contacts": lambda s: _sum_over_edges(s, s.atomic),
+    "atomic_contacts_by_row": lambda s: _sum_over_edges(s, s.atomic_by_row),
     "loose_stretches": _loose_stretches,
     # These two see the whole molecule, so a far-off tail or partner changes every spring.
     "whole_body": _whole_body,
@@ -206,4 +216,5 @@ EDGE_INPUTS: dict[str, Callable[[Surroundings], np.ndarray]] = {
     "orientation": _orientation,
     "sequence_offset": lambda s: s.separation[..., None] == np.array(_SEQUENCE_OFFSETS),
     "atomic_contacts": lambda s: s.atomic,
+    "atomic_contacts_by_row": lambda s: s.atomic_by_row,
 }
