@@ -55,9 +55,11 @@ def read_numbers(written: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np
 
 def _overflowed(text: str, previous: int) -> list[int]:
     """Every number that `text` may stand for, once the numbers have reached the limit."""
-    readings = [_by_itself(text, previous)]
-    if text.isdecimal():
+    readings = []
+    if text.isdecimal():  # in five columns, or started again at 0
         readings.append(previous + (int(text) - previous) % _OVERFLOW)
+    if _HYBRID_36.fullmatch(text):
+        readings.append(_by_itself(text, previous))
     if _HEXADECIMAL.fullmatch(text):
         readings += [int(text, 16), int(text, 16) - 0xA000 + _OVERFLOW]
     return readings
