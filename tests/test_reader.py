@@ -13,6 +13,7 @@ from helpers import (
     CHAIN,
     LINES,
     UBIQUITIN,
+    XRAY,
     as_cif,
     as_gro,
     copy,
@@ -440,15 +441,17 @@ def test_mmcif_cut_between_residues_is_told_from_a_domain_cut_out(save):
 TRACE = [line for line in ATOMS if name(line) == "CA"]
 
 
-@pytest.mark.parametrize("file", ["x.pdb", "x.gro"])
+@pytest.mark.parametrize("file", ["x.pdb", "x.gro", "x.cif"])
 def test_home_made_names_in_a_trace_keep_their_rows(file, save):
     lines = TRACE
     for resnum, resname in {1: "MYG", 30: "CYSP", 31: "CYSG", 48: "RET", 76: "CYF"}.items():
         lines = renamed(resnum, resname, lines)
     lines = [*lines, hetero(" CA ", "SAM", 77, FAR), hetero("CA  ", "CA", 78, CHAIN.ca[-1] + 2.2)]
+    if file == "x.cif":
+        lines = as_cif(save([XRAY, *(put(line, 20, " ") for line in lines)]))
     read = read_structure(save(as_gro(lines) if "gro" in file else lines, file))
     assert read.chains[0].resnum.tolist() == list(range(1, 77))
-    assert read.chains[0].resname[29] == "CYSP"
+    assert read.chains[0].resname[47] == "RET"
     assert read.notes == ("no rows for 1 SAM: not part of a protein chain",)
 
 

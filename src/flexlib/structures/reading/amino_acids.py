@@ -112,8 +112,7 @@ def find_amino_acids(
     unknown = np.array([letter is None for letter in known], bool)
     keep = has[:, CA] & (named | (unknown & has[:, N] & has[:, C]))
     doubtful = has[:, CA] & ~keep
-    deposited = header.measured and header.block is not None  # its names are not home-made
-    if doubtful.any() and not deposited:
+    if doubtful.any():
         doubtful &= ~among(resname, [*CAPS, *CALCIUM])
         both = np.flatnonzero(keep | doubtful)
         only_ca = np.bincount(residue)[both] == 1

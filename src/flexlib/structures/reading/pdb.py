@@ -1,6 +1,10 @@
 """The PDB format, as programs really write it. gemmi reads the header, and this the atoms.
 
-gemmi would merge residues that share a number, and cut four-letter names and five-digit numbers.
+gemmi's atom reader is made for the format as specified. It merges residues that share a chain id
+and a number, which loses chains with no id and reorders atoms that a trajectory must match. It
+takes the fourth letter of a force field's name for a chain id, misreads most spellings of numbers
+past 9,999, and reads unreadable coordinates as zero. Mending the text for it takes more code than
+slicing the fixed columns.
 """
 
 import re
