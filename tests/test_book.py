@@ -130,11 +130,11 @@ def test_chapters_run_on_a_bare_corpus(chapter, expected, tmp_path):
     )
 
 
-def test_the_readmes_papermill_command_keeps_an_id_as_text(tmp_path):
+def test_the_readmes_papermill_command_keeps_an_id_as_text(tmp_path, link):
     command = re.search(
         r"^\S*papermill (.*1e10.*)$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE
     )[1]
-    (tmp_path / "notebooks").symlink_to(ROOT / "notebooks")
+    link(tmp_path / "notebooks", ROOT / "notebooks")
     (tmp_path / "1e10").write_text("\n".join(ATOMS[:400]) + "\n")
     subprocess.run(
         [sys.executable, "-m", "papermill", *command.split()],

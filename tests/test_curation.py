@@ -133,7 +133,7 @@ def test_the_scored_list_agrees_with_the_other_lists():
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_scored_protein_shares_a_cluster_with_a_training_chain(kind):
     trained_on = LISTS["atlas"].loc[flexlib.load_model(kind).card["ids"]]
-    assert len(trained_on) > 600 and "test" not in set(trained_on.split)
+    assert set(trained_on.split) == {"train", "validation"}
     assert set(trained_on.cluster).isdisjoint(scored_proteins().cluster)
 
 

@@ -81,8 +81,10 @@ def test_the_papers_sets():
 
 
 def test_a_bad_cutoff():
-    with pytest.raises(FlexlibError, match="contacts_-3"):
+    with pytest.raises(FlexlibError, match="positive distances"):
         features(UBIQUITIN, cutoffs=[-3])
+    with pytest.raises(FlexlibError, match="no feature 'contacts_0'"):
+        compute_features(CHAIN, ["contacts_0"])
 
 
 def test_the_published_agreement_meets_its_targets():

@@ -63,7 +63,7 @@ def test_a_slice_of_tables_1_and_2_recomputes(data):
     np.testing.assert_allclose(fresh[["r", "rms"]], published[["r", "rms"]], atol=5e-3)
 
 
-def test_real_trajectories_go_through_corpus_training_and_a_chapter(data, tmp_path, save):
+def test_real_trajectories_go_through_corpus_training_and_a_chapter(data, tmp_path, save, link):
     runs = [
         "bpti.gro,bpti.xtc",
         "barstar.gro,barstar.xtc",
@@ -73,7 +73,7 @@ def test_real_trajectories_go_through_corpus_training_and_a_chapter(data, tmp_pa
     ]
     runs += [f"cyclophilin.pdb,cyclophilin_{field}.xtc" for field in ("amber99sb", "charmm22star")]
     for path in (data / "trajectories").iterdir():
-        (tmp_path / path.name).symlink_to(path)
+        link(tmp_path / path.name, path)
     corpus = flexlib.corpus(
         save(["topology,trajectory", *runs], "runs.csv"), tmp_path / "built/mine"
     )
