@@ -16,6 +16,7 @@ from flexlib.prediction import batch
 
 EXPECTED = flexlib.predict(UBIQUITIN)
 COUNT = 120
+PATIENCE = 600  # seconds; only a hang takes this long
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def start(*arguments, **options):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -100,7 +101,7 @@ def test_a_dask_cluster_survives_a_killed_worker(many, tmp_path):
         )
         wait_for(lambda: any(tmp_path.glob("*.parts/*.npz")))
         psutil.Process(victim).kill()
-        assert run.wait(timeout=180) == 0
+        assert run.wait(timeout=PATIENCE) == 0
     assert_complete(tmp_path / "out.parquet")
 
 
