@@ -63,7 +63,7 @@ def is_gzip(path: PathLike) -> bool:
 
 def _ungzipped(path: PathLike) -> Path:
     path = as_path(path)
-    return Path(path.stem if is_gzip(path) else path.name)
+    return Path(path.stem if path.suffix.lower() == ".gz" else path.name)
 
 
 def suffix(path: PathLike) -> str:
