@@ -83,30 +83,27 @@ def fit_on_groups(chain: Chain, groups: Sequence[np.ndarray]) -> Fit:
     for own in chain.parts():
         loose, anchors = np.flatnonzero(own & ~fitted), np.flatnonzero(own & fitted)
         if len(anchors):
-            group[loose] = group[_nearest_row(anchors, loose)]
+            midpoints = (anchors[:-1] + anchors[1:]) / 2
+            group[loose] = group[anchors[np.searchsorted(midpoints, loose)]]
         else:
             distance, nearest = cKDTree(chain.ca[fitted]).query(chain.ca[loose])
             group[loose] = group[fitted][nearest[distance.argmin()]]
     return Fit(group, fitted)
 
 
-def anchored_positions(chain: Chain, trusted: np.ndarray) -> np.ndarray:
-    """C-alpha positions, with any that is not `trusted` put at the nearest along its chain that is.
+def anchored_positions(chain: Chain, trusted: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """C-alpha positions, with those not `trusted` moved onto a line between those that are.
 
     A fit turns a whole group, and moves each residue by its distance from the centre. For a tail
-    that distance is arbitrary, and must not set its RMSF.
+    that distance is arbitrary and must not set its RMSF, so a tail is put where it is attached.
     """
     xyz = chain.ca.copy()
-    for own in chain.parts():
-        loose, anchors = np.flatnonzero(own & ~trusted), np.flatnonzero(own & trusted)
-        if len(anchors):
-            xyz[loose] = xyz[_nearest_row(anchors, loose)]
+    starts = np.flatnonzero((np.diff(chain.part) != 0) | (np.diff(group) != 0)) + 1
+    for rows in np.split(np.arange(len(chain)), starts):
+        anchors = rows[trusted[rows]]
+        if 0 < len(anchors) < len(rows):
+            xyz[rows] = np.column_stack([np.interp(rows, anchors, x) for x in xyz[anchors].T])
     return xyz
-
-
-def _nearest_row(anchors: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    midpoints = (anchors[:-1] + anchors[1:]) / 2
-    return anchors[np.searchsorted(midpoints, rows)]
 
 
 def _large_enough(groups: list[np.ndarray]) -> list[np.ndarray]:

@@ -83,12 +83,14 @@ class SolvedMolecule:
     @cached_property
     def network(self) -> Network:
         """The springs under that fit."""
-        molecule, springs = self.molecule, copy(self._springs())
-        trusted = molecule.ordered if self.task.fit_name == "selection" else self.fit.fitted
-        if not trusted.all():
-            positions = anchored_positions(molecule.chain, trusted | self.fit.fitted)
-            springs.xyz = np.vstack([positions, molecule.beads])
-        return springs.superposed(self.fit)
+        molecule, fit = self.molecule, self.fit
+        trusted = fit.fitted
+        if self.task.fit_name == "selection":
+            trusted = trusted | molecule.ordered
+        springs = copy(self._springs())
+        positions = anchored_positions(molecule.chain, trusted, fit.group)
+        springs.xyz = np.vstack([positions, molecule.beads])
+        return springs.superposed(fit)
 
     @cached_property
     def core(self) -> np.ndarray:
