@@ -34,6 +34,7 @@ import flexlib
 from flexlib import FlexlibError, example, motions, predict
 from flexlib.prediction.options import Options
 from flexlib.prediction.solved import plan_tasks, solve
+from flexlib.structures.sequences import sequence_identities
 
 DIMER = example("1hvr.pdb")
 FORMAT_1 = ROOT / "tests/data/format1/springs.npz"
@@ -106,7 +107,7 @@ def test_an_assembly_from_records_equals_its_chains_written_out(save):
     written = predict(save([*HALF_A, *renamed(applied(TWO_FOLD, HALF_A), "B")], "whole.pdb"))
     first, second = (written[written.chain == label] for label in "AB")
     assert_same(predict(save(BY_SYMMETRY)), first)
-    assert_same(first, second, rtol=0.08)
+    assert_same(first, second)
 
 
 @pytest.mark.parametrize(
@@ -359,3 +360,11 @@ def test_nearly_all_compact_chains_are_one_domain(data):
         if np.sqrt(chain.ca.var(axis=0).sum()) < 1.1 * globular:
             single.append(domain.max() == 0)
     assert len(single) > 40 and np.mean(single) > 0.9
+
+
+def test_the_model_never_saw_a_homologue_of_the_protease(data):
+    proteins = pd.read_csv(data / "corpora/atlas/proteins.tsv", sep="\t", dtype={"id": str})
+    trained_on = proteins[proteins.id.isin(flexlib.load_model().card["ids"])].sequence.tolist()
+    queries = [flexlib.read_structure(DIMER).chains[0].sequence, trained_on[0]]
+    protease, control = sequence_identities(queries, trained_on).toarray().max(axis=1)
+    assert protease == 0 and control == 1
