@@ -84,6 +84,8 @@ class SolvedMolecule:
     def network(self) -> Network:
         """The springs under that fit."""
         molecule, fit = self.molecule, self.fit
+        if fit.fitted.all() and np.ptp(fit.group) == 0 and len(molecule.beads) == 0:
+            return self._springs()  # fitted so already
         trusted = fit.fitted
         if self.task.fit_name == "selection":
             trusted = trusted | molecule.ordered
