@@ -169,6 +169,20 @@ def test_a_gap_that_is_always_there_is_real(files, seed, shape, degrees, wrap):
     np.testing.assert_allclose(rmsf(*paths).rmsf_mean, plain_rmsf(frames), atol=0.01)
 
 
+def test_models_may_differ_wildly_but_not_by_a_split(tmp_path):
+    def ensemble(frames):
+        atoms = (trace_pdb(tmp_path / "x.pdb", xyz, [76, 76]).read_text()[:-4] for xyz in frames)
+        (tmp_path / "models.pdb").write_text("".join(f"MODEL\n{text}ENDMDL\n" for text in atoms))
+        return tmp_path / "models.pdb"
+
+    wild, split = assembly(2, seed=0), assembly(2, seed=0)
+    wild[1:, 76:] += np.random.default_rng(0).normal(0, 15, (23, 1, 3))
+    assert rmsf(ensemble(wild)).rmsf_mean.mean() > 5
+    split[9:14, 76:] += [0, 90, 0]
+    with pytest.raises(FlexlibError, match="frame 9 "):
+        rmsf(ensemble(split))
+
+
 def test_chains_that_their_file_does_not_tell_apart(files):
     """The protease's ends come within a bond's length of each other, and part again."""
     frames = tumbled(PROTEASE)

@@ -62,19 +62,32 @@ def segment_numbers(bonded: np.ndarray) -> np.ndarray:
     return np.r_[0, np.cumsum(~bonded)]
 
 
-def mend_bonds(frames: np.ndarray, boxes: np.ndarray, bonds: np.ndarray) -> np.ndarray:
-    """Copies of `frames` (f, n, 3), with those of `bonds` (n - 1,) restored that a shift restores.
+def mend_bonds(
+    frames: np.ndarray, boxes: np.ndarray, bonds: np.ndarray, stretched: np.ndarray
+) -> np.ndarray:
+    """Restore, in place, the `stretched` bonds (f, n - 1) that a shift restores, and say which.
 
-    The first residue of each stretch of bonds stays where it is.
+    In each segment of `bonds` (n - 1,), the first residue stays where it is.
     """
-    steps = np.diff(frames, axis=1)
-    shifts = lattice_shifts(steps, boxes)
-    lengths = norm(steps - shifts)
-    restored = bonds & (lengths > CLASH) & (lengths < LONGEST_STEP)
-    carried = np.zeros(frames.shape)
-    carried[:, 1:] = np.cumsum(shifts * restored[..., None], axis=1)
-    first_rows = np.flatnonzero(np.r_[True, ~bonds])
-    return frames - (carried - carried[:, first_rows[segment_numbers(bonds)]])
+    frame, row = np.nonzero(stretched & is_periodic(boxes)[:, None])
+    steps = frames[frame, row + 1] - frames[frame, row]
+    shifts = lattice_shifts(steps[:, None], boxes[frame])[:, 0]
+    works = _is_bond(norm(steps - shifts))
+    frame, row = frame[works], row[works]
+
+    # A shift carries the rest of its segment along.
+    carried = np.zeros_like(frames)
+    carried[frame, row + 1] = shifts[works]
+    for segment in np.split(carried, np.flatnonzero(~bonds) + 1, axis=1):
+        np.cumsum(segment, axis=1, out=segment)
+    frames -= carried
+    restored = np.zeros_like(stretched)
+    restored[frame, row] = True
+    return restored
+
+
+def _is_bond(lengths: np.ndarray) -> np.ndarray:
+    return (lengths > CLASH) & (lengths < LONGEST_STEP)
 
 
 def join_segments(ca: np.ndarray, box: np.ndarray, segment: np.ndarray, split: bool) -> np.ndarray:
@@ -137,12 +150,12 @@ def _interfaces(
 def _whole_frame(ca: np.ndarray, box: np.ndarray, possible_bonds: np.ndarray) -> np.ndarray:
     steps = np.diff(ca, axis=0)
     short = norm(steps) < LONGEST_STEP
-    nearest = norm(steps - lattice_shifts(steps, box))
-    cut = possible_bonds & ~short & (nearest > CLASH) & (nearest < LONGEST_STEP)
+    cut = possible_bonds & ~short & _is_bond(norm(steps - lattice_shifts(steps, box)))
     bonds = short | cut
     if bonds.mean() < 0.5:  # no protein, or not in Å, which the caller reports
         return ca
-    mended = mend_bonds(ca[None], box[None], bonds)[0]
+    mended = ca.copy()
+    mend_bonds(mended[None], box[None], bonds, cut[None])
     return join_segments(mended, box, segment_numbers(bonds), split=bool(cut.any()))
 
 

@@ -11,7 +11,7 @@ from flexlib.structures.reader import Readable, read_topology, source_name
 from flexlib.structures.sequences import match_residues
 from flexlib.trajectories.fits import FEWEST_FITTED
 from flexlib.trajectories.runs import Run
-from flexlib.trajectories.unwrapping import find_bonds
+from flexlib.trajectories.segments import find_bonds
 
 _TORN = 20.0  # Å between bonded neighbours; a gap that the alignment misplaced is shorter
 
@@ -33,7 +33,10 @@ def matched_reference(run: Run, reference: Chain, source: object = "the referenc
     if np.isnan(reference.ca).any():
         raise FlexlibError(f"{source}: has no coordinates")
     check_unit(reference.ca, source)
-    ours, theirs = match_residues(run.chain, reference)
+    if reference.sequence == run.chain.sequence and (reference.label == run.chain.label).all():
+        ours = theirs = np.arange(len(reference))  # spares aligning every chain with every other
+    else:
+        ours, theirs = match_residues(run.chain, reference)
     if len(theirs) < FEWEST_FITTED:
         raise FlexlibError(f"{run.source}: the reference's sequence does not match this one")
     target, numbers = np.full((len(run.chain), 3), np.nan), np.full(len(run.chain), np.nan)

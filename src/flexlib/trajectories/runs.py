@@ -23,7 +23,9 @@ from flexlib.structures.reader import (
 from flexlib.trajectories.fits import Fit
 from flexlib.trajectories.formats.base import Block, Frames
 from flexlib.trajectories.formats.detection import open_frames
-from flexlib.trajectories.unwrapping import BONDED, BROKEN, COLLAPSED, BrokenFrameError, Unwrapper
+from flexlib.trajectories.formats.ensembles import ModelFrames
+from flexlib.trajectories.segments import BONDED, BrokenFrameError, Pace
+from flexlib.trajectories.unwrapping import BROKEN, COLLAPSED, Unwrapper
 
 _ALL = range(sys.maxsize)
 _FARTHEST = 1e6  # Å from the origin
@@ -94,7 +96,10 @@ class Run:
         """The residues that `fit` needs, whole, in blocks (f, n, 3) of single precision."""
         read = self._rows_to_read(fit)
         chain, fit = self.chain[read], fit[read]
-        unwrap = Unwrapper(chain, fit.bodies(), self.frames.step, self.frames.start == 0)
+        ensemble = any(isinstance(part, ModelFrames) for part in self._parts)
+        unwrap = Unwrapper(
+            chain, fit.bodies(), Pace(self.frames.step, self.frames.start == 0, ensemble)
+        )
         for name, block in self._raw_blocks(self._atoms[read]):
             frames = _by_axis(block.xyz)
             _check_coordinates(frames, block.numbers, name)
