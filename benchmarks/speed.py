@@ -32,7 +32,7 @@ from flexlib.elastic.superposition import rigid_motions
 from flexlib.models.springs.graph import build_graph
 from flexlib.structures.chain import join
 from flexlib.structures.molecule import Molecule
-from flexlib.structures.writer import write_structure
+from flexlib.structures.writer import write_models
 
 CHAIN_LENGTHS = 250, 600
 ASSEMBLY_SIZES = 100, 525, 2100, 6300, 20_000
@@ -154,7 +154,7 @@ def sizes(corpora, folder):
     assembly = stacked(join(nearest_first))
     for size in ASSEMBLY_SIZES:
         body, path = assembly[:size], folder / "body.cif"
-        write_structure(body, body.bcolumn, path)
+        write_models([body], body.bcolumn, path, "bfactor")
         record = {"Residues": f"{size:,}"}
         for command in "predict", "features":
             seconds, peak = cold(*FLEXLIB, command, path, "--together")

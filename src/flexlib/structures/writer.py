@@ -69,11 +69,6 @@ def write_models(
     return notes
 
 
-def write_structure(chain: Chain, values: np.ndarray, path: PathLike) -> None:
-    """Write one model, with values of no stated kind."""
-    write_models([chain], values, path, UNSTATED)
-
-
 def structure_text(
     models: Sequence[Chain],
     values: np.ndarray,

@@ -11,13 +11,11 @@ import numpy as np
 
 from flexlib.io.errors import FlexlibError, wrap_errors
 from flexlib.io.files import open_binary
-from flexlib.structures.checks import ANGSTROM_PER_NM
 from flexlib.structures.periodic import box_vectors
+from flexlib.structures.reading import gro
 from flexlib.trajectories.formats.base import Frame, StreamedFrames, truncated
 
 _LONGEST_LINE = 10_000
-_GRO_COORDINATES = 20  # the column at which they start
-_GRO_BOX_ROWS, _GRO_BOX_COLUMNS = [0, 1, 2, 0, 0, 1, 1, 2, 2], [0, 1, 2, 1, 2, 0, 2, 0, 1]
 _AMBER_WIDTH, _AMBER_PER_LINE = 8, 10
 _BLANK_LINES = 100  # so many may follow the last frame
 
@@ -53,30 +51,14 @@ class GroFrames(StreamedFrames):
                     counts = f"{self.size:,} at first and {int(heading[1]):,} in frame {count:,}"
                     raise FlexlibError(f"{self.name}: atom counts differ: {counts}")
                 records = list(islice(lines, self.size))
-                frame = _gro_positions([records[atom] for atom in atoms]), _gro_box(next(lines))
+                xyz = gro.read_atoms([records[atom].decode("latin-1") for atom in atoms]).xyz
+                frame = xyz, gro.read_box(next(lines).decode("latin-1"))
             except FlexlibError:
                 raise
             except (ValueError, IndexError, StopIteration) as cause:
                 raise truncated(self.name, count) from cause
             yield frame
             count += 1
-
-
-def _gro_positions(records: list[bytes]) -> np.ndarray:
-    """The fields are as wide as their decimal points are apart."""
-    point = records[0].index(b".", _GRO_COORDINATES)
-    width = records[0].index(b".", point + 1) - point
-    text = b"".join(record[_GRO_COORDINATES : _GRO_COORDINATES + 3 * width] for record in records)
-    return np.frombuffer(text, f"S{width}").astype(float).reshape(-1, 3) * ANGSTROM_PER_NM
-
-
-def _gro_box(line: bytes) -> np.ndarray:
-    values = np.array(line.split()).astype(float)
-    if len(values) not in (0, 3, 9):
-        raise ValueError("not a box")
-    box = np.zeros((3, 3))
-    box[_GRO_BOX_ROWS[: len(values)], _GRO_BOX_COLUMNS[: len(values)]] = values
-    return box * ANGSTROM_PER_NM
 
 
 class AmberTextFrames(StreamedFrames):
