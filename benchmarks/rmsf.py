@@ -9,11 +9,13 @@ water. The tables go to data/results/speed, where the manual reads them.
 import argparse
 import logging
 import os
+import struct
 import sys
 import tempfile
 import time
 import warnings
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 
 import mdtraj
@@ -25,6 +27,7 @@ from timing import FLEXLIB, clock, cold, save
 import flexlib
 
 FORMATS = {"XTC": ".xtc", "DCD": ".dcd", "NetCDF": ".nc"}
+FRAME_COUNTS = {".dcd": ("=i", 8), ".nc": (">i", 4)}  # how and where a header holds its count
 FRAMES = 100, 4000, 100_000
 LARGEST_RUN = 61_000_000  # atoms times frames, or 0.7 GB of DCD; longer runs are left out
 WATER_SPACING = 0.31  # nm between molecules, at 1 g/mL
@@ -57,12 +60,19 @@ def in_water(protein):
 
 
 def write_run(run, frames, path):
-    """`run` repeated to so many frames."""
-    if path.suffix != ".xtc" or frames <= len(run):
-        run[np.arange(frames) % len(run)].save(str(path))
-        return
-    run.save(str(path))  # XTC frames stand alone, so a file joined to itself is a longer run
-    path.write_bytes(path.read_bytes() * (frames // len(run)))
+    """`run` repeated to so many frames, by copying its bytes: the writers are slow on long runs."""
+    (run + run).save(str(path))
+    twice = path.stat().st_size
+    run.save(str(path))
+    content = path.read_bytes()
+    header_size = 2 * len(content) - twice
+    header = bytearray(content[:header_size])
+    if path.suffix in FRAME_COUNTS:
+        layout, offset = FRAME_COUNTS[path.suffix]
+        struct.pack_into(layout, header, offset, frames)
+    with path.open("wb") as file:
+        file.write(header)
+        file.writelines([content[header_size:]] * (frames // len(run)))
 
 
 @contextmanager
@@ -79,11 +89,12 @@ def silenced():
         os.close(saved)
 
 
-def warm_pair(topology, path):
+def warm_pair(topology, path, frames):
     """Median seconds of each, called in turn."""
     with silenced():
-        ours = flexlib.rmsf(topology, path).rmsf_mean
-        np.testing.assert_allclose(ours, mdtraj_rmsf(topology, path), atol=AGREEMENT)
+        ours = flexlib.rmsf(topology, path)
+        assert f"used {frames:,} frames" in ours.attrs["notes"]
+        np.testing.assert_allclose(ours.rmsf_mean, mdtraj_rmsf(topology, path), atol=AGREEMENT)
         pairs = []
         while len(pairs) < 3 or np.sum(pairs) < SECONDS_PER_CASE:
             pairs.append([clock(f, topology, path) for f in (flexlib.rmsf, mdtraj_rmsf)])
@@ -121,7 +132,7 @@ def measure(folder, lengths):
     for name, atoms, frames, topology, path in cases(folder, lengths):
         if name == "XTC" and frames > 1000:
             first_call(topology, path)
-        warm = warm_pair(topology, path)
+        warm = warm_pair(topology, path, frames)
         seconds, peaks = cold_pair(topology, path, repeats=3 if warm.sum() < 1 else 1)
         row = {
             "Format": name,
@@ -146,11 +157,18 @@ def main():
     arguments = parser.parse_args()
     logging.getLogger("flexlib").disabled = True
     warnings.simplefilter("ignore")
+    conditions = {
+        "Cores": os.cpu_count(),
+        "Load from other work": f"{os.getloadavg()[0]:.1f}",
+        "MDTraj": version("mdtraj"),
+        "Its threads": os.environ.get("OMP_NUM_THREADS", os.cpu_count()),
+    }
     with tempfile.TemporaryDirectory() as folder:
         table = pd.DataFrame(measure(Path(folder), arguments.frames))
     print(table.to_string(index=False))
     if not arguments.no_save:
         save(table, "rmsf")
+        save(pd.DataFrame([conditions]), "rmsf_conditions")
 
 
 if __name__ == "__main__":
