@@ -5,7 +5,7 @@ import numpy as np
 from flexlib.structures.chain import Chain
 from flexlib.structures.geometry import close_pairs, kd_tree, norm, shift_along_chain
 
-SHORTEST_TAIL = 10  # residues; the model reads shorter ones from their coordinates
+SHORTEST_TAIL = 15  # residues; the model reads shorter ones from their coordinates
 _CONTACT = 8.0  # Å between C-alpha atoms, or to a partner's bead
 _LEAST_SEPARATION = 7  # residues; closer ones touch in any coil
 _WINDOW = 11  # residues over which contacts are averaged
