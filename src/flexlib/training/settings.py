@@ -47,19 +47,16 @@ class Recipe:
     solver: bool = True  # False leaves a plain graph network
     context: bool = True  # False trains on the resolved residues as they stand
 
-    epochs: int = 16
+    epochs: int = 10
     rate: float = 2e-3
     decay: float = 0.25
     dropout: float = 0.1
     averaging: float = 0.1  # the share of training over which weights are averaged
-    long_chain: int = 350  # longer chains are visited less often
+    long_chain: int = 300  # longer chains are visited less often
 
     noise: float = 0.3  # the most that coordinates are shaken, in Å
     hide_atoms: float = 0.4  # how often only C-alpha atoms are shown
-    hide_sequence: float = 0.15  # how often the missing residues are unknown, as with no SEQRES
-    hide_ends: float = 0.4  # how often a few more residues at the ends go missing
-    hide_loop: float = 0.1  # how often a mobile stretch goes missing
-    trim_ends: float = 0.0
+    trim_ends: float = 0.25  # how often the missing residues, and a few more, are unknown
 
     whole_chain: float = 0.4  # how often the loss counts the missing residues too
     log_weight: float = 0.4  # each term of the loss, against 1 - r

@@ -16,7 +16,7 @@ from flexlib.training.crossval import TrainingSet, cross_validate, score_protein
 from flexlib.training.fitting import fit_models
 from flexlib.training.settings import Recipe
 
-QUICK = Recipe(members=1, epochs=6)
+QUICK = Recipe(members=1, epochs=6, long_chain=200)
 SETTINGS = asdict(QUICK)
 FOLDS = (0, 1)
 ABLATIONS = {
