@@ -14,6 +14,7 @@ parts:
     chapters:
       - file: notebooks/08_beyond_the_paper
       - file: notebooks/09_verdicts
+      - file: notebooks/10_the_molecule
       - file: notebooks/your_protein
   - caption: For teaching
     chapters:
