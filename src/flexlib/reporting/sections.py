@@ -150,7 +150,9 @@ def collective(data: ReportData) -> None:
         "A square map of correlation between all pairs of residues.",
     )
     caption = f"The slowest motion, {moving.share:.0%} of the variance. It is not drawn to scale."
-    views.animate_mode(moving.chain, moving.mode, caption)
+    index = solved.molecule.row_index
+    resolved = ~solved.molecule.missing[index[index >= 0]]  # a built coil would pass for a helix
+    views.animate_mode(moving.chain[resolved], moving.mode[resolved], caption)
 
 
 def evidence(data: ReportData) -> None:
