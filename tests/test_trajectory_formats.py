@@ -317,6 +317,7 @@ assert before[2].items() <= after[2].items()
 
 def test_a_script_with_threads_and_no_main_guard_is_left_as_it_was(long_run, tmp_path, save):
     paths = [long_run, *(written(tmp_path / f"x.{kind}") for kind in ("trr", "dcd", "nc"))]
+    paths.append(write(tmp_path / "long.dcd", np.tile(FRAMES, (11, 1, 1))))
     paths.append(written(tmp_path / "x.xyz", FRAMES[:5], None))
     script = save([HOST], "script.py")
     before = set(tmp_path.iterdir())

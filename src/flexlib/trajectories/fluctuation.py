@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from flexlib.trajectories.spool import Spool, spooled
 from flexlib.trajectories.superposition import superposed_moves
 
 _SETTLED = 1e-3  # Å by which the mean structure may move in the last round
-_LONG_RUN = 2000  # frames, from which a round is worth saving
+_LONG_RUN = 2000  # frames, from which a round is worth saving, and worth two threads
 _MOST_ROUNDS = 100
 
 
@@ -151,9 +152,16 @@ def settle_spool(spool: Spool, start: np.ndarray, fit: Fit) -> Settled:
     """Eq. 1 for stored frames. The stretches of the result are the two halves of the run."""
     middle = spool.count // 2
     halves = (0, middle), (middle, spool.count)
-    return settle_mean(
-        lambda target: [sum_moves(spool.replay(*half), target, fit) for half in halves], start
-    )
+
+    def fit_halves(target: np.ndarray) -> list[Moves]:
+        first, second = (spool.replay(*half) for half in halves)
+        if spool.count < _LONG_RUN:
+            return [sum_moves(first, target, fit), sum_moves(second, target, fit)]
+        with ThreadPoolExecutor(1) as thread:
+            pending = thread.submit(sum_moves, second, target, fit)
+            return [sum_moves(first, target, fit), pending.result()]
+
+    return settle_mean(fit_halves, start)
 
 
 def run_rmsf(

@@ -1,6 +1,7 @@
 """Frames that are decoded once, and then replayed in constant memory."""
 
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -21,6 +22,7 @@ class Spool:
         self._first_frames = np.empty((_IN_MEMORY // residues, 3, residues), np.float32)
         self._block_length = 1 + BLOCK_ATOMS // residues
         self._file: Any = None
+        self._reading = threading.Lock()  # replays may run side by side
 
     def append(self, frames: np.ndarray) -> None:
         """Add `frames`, shape (f, n, 3)."""
@@ -51,10 +53,11 @@ class Spool:
         if start == stop:
             return
         buffer = np.empty((self._block_length, *in_memory.shape[1:]), np.float32)
-        self._file.seek((start - len(self._first_frames)) * buffer[0].nbytes)
         for first in range(start, stop, self._block_length):
             block = buffer[: stop - first]
-            self._file.readinto(block)
+            with self._reading:
+                self._file.seek((first - len(self._first_frames)) * buffer[0].nbytes)
+                self._file.readinto(block)
             yield block.transpose(0, 2, 1)
 
     def close(self) -> None:

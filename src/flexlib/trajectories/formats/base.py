@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,16 @@ class SeekableFrames(Frames):
 
     def blocks(self, wanted: range, atoms: np.ndarray) -> Iterator[Block]:
         """Those of the `wanted` frames that exist, a bounded number at a time."""
-        return (self.read(numbers, atoms) for numbers in self.batches(wanted, len(atoms)))
+        batches = self.batches(wanted, len(atoms))
+        if len(batches) < 2:
+            yield from (self.read(numbers, atoms) for numbers in batches)
+            return
+        with ThreadPoolExecutor(1) as reader:  # reads one block while the caller checks the last
+            pending = reader.submit(self.read, batches[0], atoms)
+            for numbers in batches[1:]:
+                block, pending = pending, reader.submit(self.read, numbers, atoms)
+                yield block.result()
+            yield pending.result()
 
     def batches(self, wanted: range, chosen: int) -> list[range]:
         """Split the `wanted` frames that exist into blocks."""
