@@ -213,7 +213,17 @@ def test_errors_name_their_cause(tmp_path, save):
             rmsf(*arguments)
 
 
-@pytest.mark.parametrize("kind", ["xtc", "trr", "dcd", "nc", "gro", "mdcrd", "pcz"])
+@pytest.mark.parametrize("at", [0, 4, 52, 56, 60, 68, 72, 80, 84, 88])
+@pytest.mark.parametrize("value", [2**31 - 1, -(2**31)])
+def test_an_impossible_xtc_header_never_reaches_the_decoder(at, value, save):
+    content = TRAJECTORY.read_bytes()
+    path = save(content[:at] + value.to_bytes(4, signed=True) + content[at + 4 :], "x.xtc")
+    with pytest.raises(FlexlibError, match="x.xtc"):
+        rmsf(TOPOLOGY, path)
+
+
+# Not XTC: damage within its compressed data can crash MDTraj's decoder.
+@pytest.mark.parametrize("kind", ["trr", "dcd", "nc", "gro", "mdcrd", "pcz"])
 def test_damage_gives_a_result_or_a_clear_error(kind, tmp_path, save):
     if kind == "pcz":
         content = pcz_bytes(FRAMES[:3, CA])
