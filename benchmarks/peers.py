@@ -109,5 +109,6 @@ def write_clean(chain, path):
 
     head = "HEADER    PROTEIN\nCRYST1    1.000    1.000    1.000  90.00  90.00  90.00 P 1\n"
     named = replace(chain, label=np.where(chain.label == "", "A", chain.label))
-    path.write_text(head + structure_text([named], chain.bcolumn))
+    lines = structure_text([named], chain.bcolumn).splitlines(keepends=True)
+    path.write_text(head + "".join(line for line in lines if not line.startswith("TITLE")))
     return path
