@@ -20,6 +20,14 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i->...", a, b)
 
 
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Vector product of rows, shape (n, 3). On a chain's worth, `np.cross` is thrice as slow."""
+    following, preceding = [1, 2, 0], [2, 0, 1]
+    return a.take(following, -1) * b.take(preceding, -1) - a.take(preceding, -1) * b.take(
+        following, -1
+    )
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Directions along the last axis; a zero vector stays zero."""
     return vectors / (norm(vectors)[..., None] + _TINY)
@@ -41,15 +49,15 @@ def close_pairs(xyz: np.ndarray, cutoff: float) -> tuple[np.ndarray, np.ndarray,
 def torsion(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
     """Cosine and sine of the dihedral angle a-b-c-d, shape (n, 2)."""
     axis = unit(c - b)
-    first, second = unit(np.cross(b - a, axis)), unit(np.cross(axis, d - c))
-    return np.stack([dot(first, second), dot(np.cross(first, second), axis)], axis=-1)
+    first, second = unit(cross(b - a, axis)), unit(cross(axis, d - c))
+    return np.stack([dot(first, second), dot(cross(first, second), axis)], axis=-1)
 
 
 def shift_along_chain(values: np.ndarray, linked: np.ndarray, offset: int) -> np.ndarray:
     """Each residue's value `offset` places along the chain; NaN across a break or an end."""
-    run = np.r_[0, np.cumsum(~linked)]
+    run = np.concatenate([[0], np.cumsum(~linked)])
     rows = np.arange(len(run)) + offset
-    inside = rows.clip(0, len(run) - 1)
+    inside = np.minimum(np.maximum(rows, 0), len(run) - 1)
     shifted = values[inside].astype(float)
     shifted[(rows != inside) | (run[inside] != run)] = np.nan
     return shifted

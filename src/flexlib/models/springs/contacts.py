@@ -75,12 +75,11 @@ def atomic_contacts(around: Neighbourhood, position: np.ndarray) -> np.ndarray:
 
 def _edges_between(neighbours: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The flat index of the edge from each `own` to its `other`; -1 where there is none."""
-    n = len(neighbours)
-    keys = (np.arange(n)[:, None] * n + neighbours).ravel()
-    order = np.argsort(keys)
-    wanted = own * n + other
-    nearest = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-    return np.where(keys[nearest] == wanted, nearest, -1)
+    is_other = neighbours.astype(np.int32).take(own, axis=0) == other.astype(np.int32)[:, None]
+    pair, slot = np.divmod(np.flatnonzero(is_other), neighbours.shape[1])
+    edge = np.full(len(own), -1)
+    edge[pair] = own[pair] * neighbours.shape[1] + slot
+    return edge
 
 
 class ResidueContacts:

@@ -59,11 +59,11 @@ def _pass_messages(
     from_own_end, from_far_end = xp.split(_linear(weights, f"{layer}.ends", nodes), 2, axis=1)
     messages = _linear(weights, f"{layer}.edge", state.edges)
     messages += from_own_end[:, None]
-    messages += from_far_end[graph.neighbours]
+    messages += from_far_end.take(graph.neighbours, axis=0)
     messages = xp.maximum(messages, 0)
 
     from_space = (graph.fade[:, None] @ messages)[:, 0] * (2 / NEIGHBOURS)
-    from_chain = nodes[graph.bonded].reshape(len(nodes), -1)
+    from_chain = nodes.take(graph.bonded, axis=0).reshape(len(nodes), -1)
     heard = xp.concatenate([nodes, from_chain, from_space], axis=1)
     mixed = _linear(weights, f"{layer}.mix", heard)
     if f"{layer}.whole" in weights:

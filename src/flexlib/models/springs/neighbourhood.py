@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from flexlib.structures.geometry import kd_tree, shift_along_chain, unit
+from flexlib.structures.geometry import cross, kd_tree, shift_along_chain, unit
 from flexlib.structures.molecule import Molecule
 
 NEIGHBOURS = 20
@@ -44,6 +44,7 @@ class Neighbourhood:
         self.neighbours = np.repeat(np.arange(self.n)[:, None], NEIGHBOURS, axis=1)
         self.distance = np.full((self.n, NEIGHBOURS), float(_DISTANCE_RANGE[1]))
         self.fade = np.zeros((self.n, NEIGHBOURS))
+        self._shifted: dict[int, np.ndarray] = {}
         self._join_in_space(np.flatnonzero(self.ordered))
         self._join_along_chain(np.flatnonzero(~self.ordered))
 
@@ -97,7 +98,9 @@ class Neighbourhood:
 
     def ca_at(self, offset: int) -> np.ndarray:
         """The C-alpha atom `offset` places on; NaN past an end, a gap or disorder."""
-        return shift_along_chain(self.ca, self.ordered_bonds, offset)
+        if offset not in self._shifted:
+            self._shifted[offset] = shift_along_chain(self.ca, self.ordered_bonds, offset)
+        return self._shifted[offset]
 
     @cached_property
     def axes(self) -> np.ndarray:
@@ -106,7 +109,7 @@ class Neighbourhood:
         ahead = unit(self.ca_at(1) - self.ca)
         outward = -unit(back + ahead)
         forward = unit(ahead - back)
-        across = np.cross(outward, forward)
+        across = cross(outward, forward)
         side_chain = _SIDE_CHAIN[0] * outward + _SIDE_CHAIN[1] * across
         return np.nan_to_num(np.stack([side_chain, forward, across], axis=1))
 
