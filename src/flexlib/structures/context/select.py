@@ -136,7 +136,15 @@ def _cut(structure: Structure, masks: list[np.ndarray] | None) -> Structure:
     if masks is None:
         return structure
     pairs = zip(structure.chains, masks, strict=True)
-    return replace(structure, chains=tuple(chain[mask] for chain, mask in pairs if mask.any()))
+    chains = tuple(chain[mask] for chain, mask in pairs if mask.any())
+    for mask in masks:
+        stretches = np.count_nonzero(np.diff(mask, prepend=False) & mask)
+        if mask.sum() >= MIN_RESIDUES and 2 * stretches > mask.sum():
+            raise FlexlibError(
+                f"{structure.source}: --select cuts a part out, and scattered residues are no "
+                "chain; to see only those, predict the whole and filter the table"
+            )
+    return replace(structure, chains=chains)
 
 
 def _subunits(
