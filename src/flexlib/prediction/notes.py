@@ -45,17 +45,26 @@ def fit_notes(solved: SolvedMolecule) -> list[str]:
     return []
 
 
+def size_notes(tasks: list[Task], model: Model) -> list[str]:
+    """Which molecules are smaller or larger than any in training."""
+    shortest, longest = model.card["lengths"]
+    unusual = []
+    for molecule in (task.molecule for task in tasks):
+        size = len(molecule.chain)
+        if not shortest / _LENGTH_MARGIN <= size <= longest * _LENGTH_MARGIN:
+            in_file = molecule.chain.spans(~molecule.copy & ~molecule.missing, 3)
+            unusual.append(f"{size:,} ({in_file})")
+    if not unusual:
+        return []
+    return [
+        f"a molecule's size is outside the {shortest} to {longest:,} residues seen in training: "
+        f"{short_list(unusual)}"
+    ]
+
+
 def applicability_notes(task: Task, structure: Structure, model: Model) -> list[str]:
     """Where a molecule is unlike what the model was trained on."""
-    molecule, notes = task.molecule, []
-    chain, size = molecule.chain, len(molecule.chain)
-    shortest, longest = model.card["lengths"]
-    if not shortest / _LENGTH_MARGIN <= size <= longest * _LENGTH_MARGIN:
-        in_file = chain.spans(~molecule.copy & ~molecule.missing, 3)
-        notes.append(
-            f"{in_file}: a molecule of {size:,} residues is outside "
-            f"the {shortest} to {longest:,} seen in training"
-        )
+    molecule, chain, notes = task.molecule, task.molecule.chain, []
     if structure.bcolumn == "plddt":
         unsure = (chain.bcolumn < LOW_PLDDT) & molecule.ordered & task.scope & ~molecule.copy
         if unsure.any():

@@ -10,7 +10,13 @@ from flexlib.elastic.superposition import Fit
 from flexlib.io.files import PathLike
 from flexlib.io.tables import check_suffix, concat_tables, log_notes, to_dataframe, write_tables
 from flexlib.models.model import DEFAULT, Model
-from flexlib.prediction.notes import applicability_notes, fit_notes, piece_notes, variant_notes
+from flexlib.prediction.notes import (
+    applicability_notes,
+    fit_notes,
+    piece_notes,
+    size_notes,
+    variant_notes,
+)
 from flexlib.prediction.options import Options
 from flexlib.prediction.solved import (
     SolvedMolecule,
@@ -78,6 +84,7 @@ def predict_body(body: Chain, model: Model) -> tuple[np.ndarray, list[str]]:
 def predict_molecules(structure: Structure, model: Model, options: Options) -> Prediction:
     """Solve each molecule that the options ask for, and put their rows in the file's order."""
     tasks, notes = plan_tasks(structure, model, options)
+    notes += size_notes(tasks, model)
     wanted, tables, groups, fitted = main_task(tasks), [], [], []
     for number, task in enumerate(tasks):
         profile, fit, solved = _predict_pieces(task.molecule.rows, split_task(task, model), model)
