@@ -19,8 +19,8 @@ TOC = yaml.safe_load((ROOT / "_toc.yml").read_text("utf-8"))
 PAGES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter in part["chapters"])]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 CHAPTERS = {int(path.stem[:2]): path for path in NOTEBOOKS if path.stem[:2].isdigit()}
-ON_A_PROTEIN = [CHAPTERS[number] for number in range(1, 9)]
-WITH_VIEWS = ("index", "02", "03", "05", "06", "07", "08", "your")
+ON_A_PROTEIN = [CHAPTERS[number] for number in (*range(1, 9), 10)]
+WITH_VIEWS = ("index", "02", "03", "05", "06", "07", "08", "10", "your")
 in_one_process = pytest.mark.xdist_group("book")
 
 
