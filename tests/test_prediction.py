@@ -141,7 +141,7 @@ def test_rows_keep_the_files_order_when_molecules_interleave(save):
 # Disorder and missing residues
 
 
-@pytest.mark.parametrize("length", [15, 30, 60, 200])
+@pytest.mark.parametrize("length", [5, 8, 12, 15, 30, 60, 200])
 @pytest.mark.parametrize("known_by", ["shape", "plddt", "sequence"])
 def test_a_tail_of_any_length_leaves_the_core_as_it_was(save, known_by, length):
     lines = [*UBIQUITIN_OPEN, *tail(length)]
@@ -151,6 +151,8 @@ def test_a_tail_of_any_length_leaves_the_core_as_it_was(save, known_by, length):
         lines = [*seqres(UBIQUITIN_NAMES + length * ["SER"]), *UBIQUITIN_OPEN]
     table = predict(save(lines), missing=True)
     assert core(table) == pytest.approx(core(predict(UBIQUITIN)), rel=0.15)
+    if length < 15:
+        return
     loose = table[table.resnum > 86].dropna()
     assert loose.context.str.contains("missing" if known_by == "sequence" else "disordered").all()
     assert loose.rmsf.min() > 4 and (loose.high - loose.low).min() > 2
@@ -284,6 +286,7 @@ def test_a_model_without_context_takes_each_chain_as_it_stands(save, model):
         ({"alone": "False"}, "alone must be True or False"),
         ({"chain": ["A"]}, "chain must be text"),
         ({"fit": True}, "fit must be text"),
+        ({"select": "A:" + ",".join(map(str, range(1, 60, 3)))}, "scattered residues"),
         ({"fit": "domains"}, "--fit takes all, chain, domain"),
         ({"fit": "A:1-2"}, "needs 3 residues"),
         ({"fit": "A", "alone": True}, "has 0 of B:1 to B:99"),

@@ -5,34 +5,42 @@ tail, or on two domains that a linker joins, makes a rigid core seem to move.
 """
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
+from flexlib.elastic.solver import Network
 from flexlib.elastic.superposition import Fit
 from flexlib.io.errors import FlexlibError
 from flexlib.structures.chain import MIN_RESIDUES, Chain, join
 from flexlib.structures.geometry import close_pairs
 from flexlib.structures.molecule import Molecule, SelectedMolecule
 from flexlib.structures.selection import selection_mask
+from flexlib.structures.tails import loose_tails
 from flexlib.trajectories.fits import FEWEST_FITTED
 
 _CONTACT = 8.0  # Å between C-alpha atoms, or from one to a partner's bead
+_SHORTEST_FREE_END = 6  # residues; a longer end would lever the core about, were it fitted
 _UNFITTED = -1
 
 
 def default_fit(molecule: Molecule, units: Sequence[np.ndarray]) -> Fit:
-    """Superpose each of `units`, which are masks, on its ordered residues.
+    """Superpose each of `units`, which are masks, on its ordered residues but for free ends.
 
     Parts of a unit that only disorder joins are each fitted on themselves. A unit with no ordered
     part is fitted on everything, unless it is a short peptide, which moves with what it binds.
     """
     part = _ordered_parts(molecule)
+    firm = molecule.ordered
+    if firm.any():
+        trace = molecule.chain if firm.all() else molecule.chain[firm]
+        firm[np.flatnonzero(firm)] = ~loose_tails(trace, molecule.beads, _SHORTEST_FREE_END)
     groups = []
     for unit in units:
-        ordered = np.flatnonzero(unit & molecule.ordered)
+        ordered = np.flatnonzero(unit & firm)
         parts = [ordered[part[ordered] == label] for label in np.unique(part[ordered])]
         groups += _large_enough(parts) or _large_enough([np.flatnonzero(unit)])
     return fit_on_groups(molecule.chain, groups)
@@ -91,7 +99,19 @@ def fit_on_groups(chain: Chain, groups: Sequence[np.ndarray]) -> Fit:
     return Fit(group, fitted)
 
 
-def anchored_positions(chain: Chain, trusted: np.ndarray, group: np.ndarray) -> np.ndarray:
+def superposed_network(
+    network: Network, molecule: Molecule, fit: Fit, trusted: np.ndarray
+) -> Network:
+    """A molecule's network under a fit, which reads the coordinates of `trusted` residues only."""
+    if fit.fitted.all() and np.ptp(fit.group) == 0 and len(molecule.beads) == 0:
+        return network  # fitted so already
+    network = copy(network)
+    positions = _anchored_positions(molecule.chain, trusted, fit.group)
+    network.xyz = np.vstack([positions, molecule.beads])
+    return network.superposed(fit)
+
+
+def _anchored_positions(chain: Chain, trusted: np.ndarray, group: np.ndarray) -> np.ndarray:
     """C-alpha positions, with those not `trusted` moved onto a line between those that are.
 
     A fit turns a whole group, and moves each residue by its distance from the centre. For a tail

@@ -1,6 +1,5 @@
 """One molecule, solved once. Its profile, modes and domains are all views of that network."""
 
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,10 +12,10 @@ from flexlib.io.errors import FlexlibError
 from flexlib.models.model import Model
 from flexlib.models.solution import Estimate, Solution
 from flexlib.prediction.fits import (
-    anchored_positions,
     default_fit,
     fit_on_groups,
     selected_residues,
+    superposed_network,
     whole_fit,
 )
 from flexlib.prediction.options import NAMED_FITS, Options
@@ -83,16 +82,10 @@ class SolvedMolecule:
     @cached_property
     def network(self) -> Network:
         """The springs under that fit."""
-        molecule, fit = self.molecule, self.fit
-        if fit.fitted.all() and np.ptp(fit.group) == 0 and len(molecule.beads) == 0:
-            return self._springs()  # fitted so already
-        trusted = fit.fitted
+        trusted = self.fit.fitted
         if self.task.fit_name == "selection":
-            trusted = trusted | molecule.ordered
-        springs = copy(self._springs())
-        positions = anchored_positions(molecule.chain, trusted, fit.group)
-        springs.xyz = np.vstack([positions, molecule.beads])
-        return springs.superposed(fit)
+            trusted = trusted | self.molecule.ordered
+        return superposed_network(self._springs(), self.molecule, self.fit, trusted)
 
     @cached_property
     def core(self) -> np.ndarray:

@@ -14,7 +14,9 @@ _HELIX_SPANS = {3: 6.0, 4: 7.0}  # at most so many Å to the residue so many pla
 _HELIX_RUN = 5  # such residues in a row make two turns
 
 
-def loose_tails(chain: Chain, beads: np.ndarray | None = None) -> np.ndarray:
+def loose_tails(
+    chain: Chain, beads: np.ndarray | None = None, shortest: int = SHORTEST_TAIL
+) -> np.ndarray:
     """Residues of long ends that have no fold or helix and touch nothing else, shape (n,).
 
     A chain that is folded nowhere has no tail: there is nothing else of it to predict.
@@ -23,26 +25,27 @@ def loose_tails(chain: Chain, beads: np.ndarray | None = None) -> np.ndarray:
     tertiary = (j - i >= _LEAST_SEPARATION) | (chain.part[i] != chain.part[j])
     i, j = np.r_[i[tertiary], j[tertiary]], np.r_[j[tertiary], i[tertiary]]
     structured = _is_folded(np.bincount(i, minlength=len(chain)))
-    if len(chain.parts()) == 1 and structured.any() and not _long_ends(chain, structured).any():
+    one_fold = chain.part[0] == chain.part[-1] and structured.any()
+    if one_fold and not _long_ends(chain, structured, shortest).any():
         return np.zeros(len(chain), bool)  # most chains; what follows could only shorten an end
     structured |= _in_helix(chain)
     if beads is not None and len(beads):
         structured |= kd_tree(beads).query(chain.ca)[0] < _CONTACT
 
     # An end may brush itself, as any coil does, but not the rest of the molecule.
-    ends = _long_ends(chain, structured)
+    ends = _long_ends(chain, structured, shortest)
     structured[i[~ends[j] | (chain.part[i] != chain.part[j])]] = True
-    return _long_ends(chain, structured)
+    return _long_ends(chain, structured, shortest)
 
 
-def _long_ends(chain: Chain, structured: np.ndarray) -> np.ndarray:
+def _long_ends(chain: Chain, structured: np.ndarray, shortest: int) -> np.ndarray:
     """What precedes each chain's first structured residue or follows its last, if it is long."""
     ends = np.zeros(len(chain), bool)
     starts = np.flatnonzero(np.diff(chain.part)) + 1
     for rows in np.split(np.arange(len(chain)), starts):
         for inwards in rows, rows[::-1]:
             length = structured[inwards].argmax()
-            if length >= SHORTEST_TAIL:
+            if length >= shortest:
                 ends[inwards[:length]] = True
     return ends
 
