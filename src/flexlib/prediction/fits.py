@@ -34,7 +34,7 @@ def default_fit(molecule: Molecule, units: Sequence[np.ndarray]) -> Fit:
     part is fitted on everything, unless it is a short peptide, which moves with what it binds.
     """
     part = _ordered_parts(molecule)
-    firm = molecule.ordered
+    firm = molecule.ordered.copy()
     if firm.any():
         trace = molecule.chain if firm.all() else molecule.chain[firm]
         firm[np.flatnonzero(firm)] = ~loose_tails(trace, molecule.beads, _SHORTEST_FREE_END)
