@@ -15,7 +15,7 @@ from flexlib.evaluation.baselines import UNSCALED, boosted_trees
 from flexlib.evaluation.metrics import coverage, score
 from flexlib.models.solution import Estimate
 from flexlib.models.store import load_model
-from flexlib.prediction.fits import default_fit
+from flexlib.prediction.fits import default_fit, superposed_network
 from flexlib.reporting.evidence import from_bfactor
 from flexlib.training.crossval import TrainingSet
 from flexlib.training.settings import Recipe
@@ -50,7 +50,7 @@ def _ours_and_peers(protein: Protein, peers: pd.DataFrame | None) -> dict[str, S
     solution = load_model("springs").solve(molecule)
     assert solution.network is not None
     fit = default_fit(molecule, molecule.chain.parts())
-    by_default = solution.network.superposed(fit).variance()
+    by_default = superposed_network(solution.network, molecule, fit, fit.fitted).variance()
     estimates = {"flexlib": solution.estimate(), DEFAULT_FIT: solution.estimate(by_default)}
     scores = {}
     for residues, rows in ("resolved", ~molecule.missing), ("whole", np.ones(len(truth), bool)):
