@@ -54,6 +54,7 @@ weights: corpora install-train  ## Retrain the shipped models
 
 bench: corpora install-report install-bench  ## Time flexlib beside its peers; needs a C compiler, mkdssp and msms
 	$(BIN)/python benchmarks/speed.py "$(CORPORA)"
+	$(BIN)/python benchmarks/rmsf.py
 
 corpora:
 	@test -n "$(CORPORA)" || { echo "Name the corpora's folder: make $(MAKECMDGOALS) CORPORA=DIR" >&2; exit 2; }
