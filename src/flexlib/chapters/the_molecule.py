@@ -21,7 +21,7 @@ from flexlib.structures.reader import read_structure
 
 WAYS = {"alone": Options(alone=True), "default": Options(), "fit all": Options(fit="all")}
 SMALLEST_LIGAND = 15  # heavy atoms, over all the ligands of an entry
-SETTINGS = {"model": load_model().digest, "smallest_ligand": SMALLEST_LIGAND}
+SETTINGS = {"smallest_ligand": SMALLEST_LIGAND}
 
 _CONFIDENT, _UNSURE = 90.0, 35.0  # pLDDT
 
@@ -73,6 +73,7 @@ def crystals(data: StudyData) -> Tables:
         raise MissingInputError("crystals")
     entries = pd.read_csv(listing, sep="\t", dtype={"id": str}, index_col="id")
     files = data.files(f"{data.root.name}/crystals/structures")
+    data.fingerprints["springs"] = load_model().digest
     listed = [path for path in files if stem(path) in entries.index]
     scored = Parallel(data.jobs)(delayed(score_crystal)(path) for path in listed)
     kinds = pd.DataFrame(
