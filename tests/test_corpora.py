@@ -89,7 +89,8 @@ def test_atlas_curation(data):
     table, listed = curate(corpus), corpus.proteins
     assert (table.excluded == "").sum() > 600
     assert table.resolved.tolist() == listed.resolved.astype(int).tolist()
-    assert usable(table).index.tolist() == flexlib.load_model().card["ids"]
+    assert usable(table).index.tolist() == flexlib.load_model("flexpred").card["ids"]
+    assert usable(table, resolved=0.7).index.tolist() == flexlib.load_model().card["ids"]
     assert (table.groupby("own_cluster").size() > 0).sum() == pytest.approx(
         listed.cluster.nunique(), abs=8
     )

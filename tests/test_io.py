@@ -129,7 +129,8 @@ CELL = st.text('aZ1 ,;|"Åéß’–µ', min_size=1, max_size=8).map(str.strip).
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
 def test_any_sheet_reads_back(tmp_path_factory, encoding, rows, delimiter, newline):
     text, path = io.StringIO(), tmp_path_factory.mktemp("sheet") / "x.csv"
-    csv.writer(text, delimiter=delimiter, lineterminator=newline).writerows([("id", "x"), *rows])
+    header = "id", "é"  # without it, a few bytes of cp1252 may happen to be UTF-8 too
+    csv.writer(text, delimiter=delimiter, lineterminator=newline).writerows([header, *rows])
     path.write_bytes(text.getvalue().encode(encoding))
     assert list(read_sheet(path, ["id"]).itertuples(index=False, name=None)) == rows
 

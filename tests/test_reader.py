@@ -207,7 +207,7 @@ NOTED = {
     "A:44 and A:50": [line for line in ATOMS if not 45 <= number(line) <= 49],
     "first of 2 models": SAME["models.pdb"],
     "long tail.*A:106": ATOMS + TAIL,
-    "A:1 to A:15: .*15 residues is outside": [line for line in ATOMS if number(line) <= 15],
+    r"size is outside .* 15 \(A:1 to A:15\)": [line for line in ATOMS if number(line) <= 15],
     "under 2.6 Å apart at A:9 to A:10": edited(
         10, lambda x: moved([x], lambda xyz: xyz + 0.7 * (CHAIN.ca[8] - CHAIN.ca[9]))[0]
     ),
