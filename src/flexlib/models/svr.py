@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.spatial.distance import cdist
 
-LEAST = 0.2  # Å; a regression may go below zero, and a residue cannot
+_LEAST_PREDICTED = 0.2  # Å; a regression may go below zero, and a residue cannot
+_ROWS_AT_ONCE = 64  # so that a block of the kernel stays in the processor's cache
 
 
 def fit_svr(
@@ -49,8 +50,8 @@ def _scale(machine: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:
 def apply_svr(machine: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:
     """Predict RMSF in Å for the rows of `x`."""
     scaled, sums = _scale(machine, x), []
-    for start in range(0, len(x), 64):
-        kernel = cdist(scaled[start : start + 64], machine["vectors"], "sqeuclidean")
+    for start in range(0, len(x), _ROWS_AT_ONCE):
+        kernel = cdist(scaled[start : start + _ROWS_AT_ONCE], machine["vectors"], "sqeuclidean")
         kernel *= -machine["gamma"]
         sums.append(np.exp(kernel, out=kernel) @ machine["weights"])
-    return (np.concatenate(sums) + machine["intercept"]).clip(LEAST)
+    return (np.concatenate(sums) + machine["intercept"]).clip(_LEAST_PREDICTED)
