@@ -291,7 +291,7 @@ def test_written_results_read_back(corpora, tmp_path):
 def test_results_of_format_1_open_whole_with_the_same_numbers(step, name):
     stored = read_results(FORMAT_1 / step)
     assert stored.about == json.loads((FORMAT_1 / step / "about.json").read_bytes())
-    assert list(stored.tables) == [name] and "toy ef691d3e" in stored.origin
+    assert list(stored.tables) == [name] and stored.about["inputs"]["toy"].startswith("ef691d3e")
     text = gzip.decompress((FORMAT_1 / step / f"{name}.tsv.gz").read_bytes()).decode()
     header, *rows = (line.split("\t") for line in text.splitlines())
     assert list(stored[name]) == header and stored[name].id[0] == "1e10"

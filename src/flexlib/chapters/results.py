@@ -50,13 +50,13 @@ class Results:
     @property
     def origin(self) -> str:
         """A sentence that says where the numbers come from."""
-        inputs = ", ".join(f"{name} {mark[:8]}" for name, mark in self.about["inputs"].items())
         if self.recomputed:
+            inputs = ", ".join(self.about["inputs"])
             return (
                 f"*Recomputed just now from: {inputs}. The discussion is of the published results.*"
             )
         opening = f"This corpus has no {self.missing}, so these" if self.missing else "These"
-        return f"*{opening} are the published results (data fingerprint: {inputs}).*"
+        return f"*{opening} are the published results.*"
 
 
 def find_step(name: str) -> Step:
