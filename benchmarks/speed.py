@@ -29,6 +29,7 @@ import flexlib
 from flexlib.elastic.classic import gnm
 from flexlib.elastic.solver import GROUND
 from flexlib.elastic.superposition import rigid_motions
+from flexlib.elastic.threads import single_thread
 from flexlib.models.springs.graph import build_graph
 from flexlib.structures.chain import join
 from flexlib.structures.molecule import Molecule
@@ -92,12 +93,9 @@ def against_peers(corpora, folder):
         for c in chains(corpora)
     ]
     for size, _, path in inputs:
-        yield row(
-            "Prediction against ANM, warm",
-            size,
-            warm(flexlib.predict, path),
-            warm(peers.prody_anm, path),
-        )
+        with single_thread():  # on two threads ProDy's time is erratic, and flatters flexlib
+            times = warm(flexlib.predict, path), warm(peers.prody_anm, path)
+        yield row("Prediction against ANM, warm", size, *times)
     for size, _, path in inputs:
         yield both_cold(
             "Prediction against ANM, cold", size, "predict", "prody_anm", path, repeats=5
