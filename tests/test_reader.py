@@ -245,7 +245,8 @@ def cif_up_to(atom):
 
 BAD = {
     "stops in the middle of a chain; .* #": cif_up_to(301),
-    "stops in the middle of a chain; .* END": ATOMS[:300],
+    "stops in the middle of a chain; .* END": [x for x in ATOMS if number(x) <= 50]
+    + [x for x in ATOMS if number(x) == 51][:2],
     "empty": b" \n",
     "not a PDB or mmCIF": b"<html>Not found</html>",
     "truncated or not a PDB": TEXT[: TEXT.index(ATOMS[300].encode()) + 40],
@@ -420,6 +421,11 @@ def test_long_ids_in_mmcif(save):
     structure.setup_entities()
     path = save(structure.make_mmcif_document().as_string().encode(), "x.cif")
     assert predict(path).chain.tolist() == ["the_receptor"] * 76
+
+
+def test_bare_atom_lines_may_end_in_part_of_a_side_chain(save):
+    assert name(ATOMS[399]) == "CD"  # of a glutamate
+    assert len(read_structure(save(ATOMS[:400])).chains[0]) == 51
 
 
 def test_pdb_cut_between_residues_is_told_from_a_domain_cut_out(save):

@@ -158,7 +158,8 @@ def _check_ending(header: str, text: _ModelText, source: str) -> None:
         # A chain that lacks its start as well has been cut out on purpose.
         has_start = chain.resname[0] == sequence[2] or str(chain.resnum[0] - 1) in unobserved
         cut |= more_due and (has_start or stops_inside_residue(atoms))
-    else:
+    elif atoms.name[-1] in ("N", "CA", "C"):
+        # Bare ATOM lines have no END either, and real chains often end in part of a side chain.
         cut |= stops_inside_residue(atoms)
     if cut:
         raise FlexlibError(
