@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import ATOMS, CHAIN, number, put
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from molecule_fixtures import (
     HALF_A,
@@ -140,6 +140,7 @@ def test_nothing_is_built_beyond_a_selection(choose, selection, expected):
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.dictionaries(st.integers(3, 72), st.sampled_from(["ALA", "HIE", "MSE"]), max_size=12))
+@example(mutations=dict.fromkeys([*range(3, 11), 68, 70], "ALA") | {66: "HIE"})
 def test_mutations_and_force_field_names_invent_no_missing_residue(choose, mutations):
     atoms = [put(line, 17, mutations.get(number(line), line[17:20])) for line in HOLED]
     [molecule], notes = choose([*SEQRES, *atoms])

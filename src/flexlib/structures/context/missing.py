@@ -18,6 +18,7 @@ from flexlib.structures.sequences import align
 MOST_BUILT = 30  # residues from each resolved end; beyond them may lie a folded tag or domain
 
 _LEAST_IDENTITY = 0.6  # of the aligned residues, or the record is another protein's
+_SLIP = 5  # identical residues that an alignment may gain by chance, by slipping at an end
 _LARGEST_ALIGNMENT = 10**8  # cells
 _LONGEST_BOND = 4.2  # Å between C-alpha atoms
 _WORD = 8  # residues that identify a sequence
@@ -131,8 +132,7 @@ def _positions(chain: Chain, record: str) -> np.ndarray | None:
     # Alignment cannot tell on which side of a gap a repeated letter belongs, but numbers can.
     first_piece = chain.sequence[: breaks[0] + 1] if len(breaks) else chain.sequence
     numbered = chain.resnum - chain.resnum[0] + record.find(first_piece)
-    in_record = numbered[0] >= 0 and numbered[-1] < len(record) and (np.diff(numbered) > 0).all()
-    if in_record and (theirs[numbered] == ours).all():
+    if _is_within(numbered, record) and (theirs[numbered] == ours).all():
         return numbered
 
     if len(chain) * len(record) > _LARGEST_ALIGNMENT:
@@ -143,7 +143,21 @@ def _positions(chain: Chain, record: str) -> np.ndarray | None:
         return None
     positions = np.full(len(chain), -1)
     positions[rows] = places
+    if len(rows) == len(chain) and same.all():
+        return positions
+
+    # Mutations near an end can make the alignment slip, so numbers that fit about as well win.
+    by_number = chain.resnum + int(np.median(places - chain.resnum[rows]))
+    if _is_within(by_number, record) and (theirs[by_number] == ours).sum() >= same.sum() - _SLIP:
+        return by_number
     return positions
+
+
+def _is_within(positions: np.ndarray, record: str) -> bool:
+    """Whether these places run forwards, and all lie in the record."""
+    return bool(
+        positions[0] >= 0 and positions[-1] < len(record) and (np.diff(positions) > 0).all()
+    )
 
 
 def _holes(chain: Chain, positions: np.ndarray, length: int) -> Iterator[tuple[int, int, int]]:
